@@ -1,0 +1,95 @@
+"""A graph as the rest of the package sees it: labels, and facts as integer ids."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from intse.errors import IntseError, unknown
+
+Ids = NDArray[np.int64]
+Facts = NDArray[np.int64]  # (count, 3): head, relation, tail
+
+SPLITS = ("train", "valid", "test")
+
+
+def no_facts() -> Facts:
+    return np.empty((0, 3), np.int64)
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The labels of one kind, sorted, so that ids do not depend on the order of a file."""
+
+    kind: str
+    labels: Sequence[str] = field(repr=False)
+    names: Mapping[str, str] = field(default_factory=dict, repr=False)  # label to display name
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        return dict(zip(self.labels, range(len(self)), strict=True))
+
+    @cached_property
+    def _labels_by_name(self) -> dict[str, list[str]]:
+        labels: dict[str, list[str]] = {}
+        for label, name in self.names.items():
+            labels.setdefault(name, []).append(label)
+        return labels
+
+    def find(self, texts: Iterable[str]) -> Ids:
+        """The id of each label or display name, or -1 where there is not exactly one."""
+        return np.fromiter(map(self._find, texts), np.int64)
+
+    def _find(self, text: str) -> int:
+        if text in self._ids:
+            return self._ids[text]
+        labels = self._labels_by_name.get(text, [])
+        return self._ids[labels[0]] if len(labels) == 1 else -1
+
+    def id_of(self, text: str) -> int:
+        """The id of a label or display name, or an error that offers the nearest ones."""
+        if (found := self._find(text)) >= 0:
+            return found
+        if labels := self._labels_by_name.get(text):
+            choices = ", ".join(map(repr, labels[:10]))
+            raise IntseError(f"Several labels have the name {text!r}. Use one of them: {choices}.")
+        raise unknown(self.kind, text, [*self.labels, *self._labels_by_name])
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Facts in up to three splits, each sorted and free of repeats. A single file fills `train` alone."""
+
+    entities: Vocabulary
+    relations: Vocabulary
+    train: Facts
+    valid: Facts = field(default_factory=no_facts)
+    test: Facts = field(default_factory=no_facts)
+    repeats: int = 0  # rows dropped on reading, as copies of another in their split
+
+    @property
+    def is_split(self) -> bool:
+        return len(self.valid) + len(self.test) > 0
+
+    @property
+    def facts(self) -> Facts:
+        """The facts of every split."""
+        return np.concatenate([self.train, self.valid, self.test])
+
+    def split(self, name: str) -> Facts:
+        if name not in SPLITS:
+            raise unknown("split", name, SPLITS)
+        return getattr(self, name)
+
+    def label(self, facts: Facts) -> list[tuple[str, str, str]]:
+        entities, relations = self.entities.labels, self.relations.labels
+        return [(entities[head], relations[rel], entities[tail]) for head, rel, tail in facts.tolist()]
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{name}={len(self.split(name))}" for name in SPLITS)
+        return f"Graph(entities={len(self.entities)}, relations={len(self.relations)}, {sizes})"
