@@ -1,0 +1,31 @@
+"""Facts as single integers, which sort and compare far faster than rows."""
+
+import numpy as np
+
+from intse.graph.answers import sorted_distinct
+from intse.graph.graph import Facts, Graph, Ids
+
+
+def fact_keys(heads: Ids, relations: Ids, tails: Ids, entity_count: int, relation_count: int) -> Ids:
+    return (heads * relation_count + relations) * entity_count + tails
+
+
+def distinct_facts(keys: Ids, entity_count: int, relation_count: int) -> Facts:
+    """The facts that the keys stand for, sorted and once each."""
+    keys = sorted_distinct(keys)
+    facts = np.empty((len(keys), 3), np.int64)
+    np.divmod(keys, entity_count, out=(keys, facts[:, 2]))
+    np.divmod(keys, relation_count, out=(facts[:, 0], facts[:, 1]))
+    return facts
+
+
+def keys_in(graph: Graph, facts: Facts) -> Ids:
+    heads, relations, tails = facts.T
+    return fact_keys(heads, relations, tails, len(graph.entities), len(graph.relations))
+
+
+def merged_facts(graph: Graph) -> Facts:
+    """The facts of every split, sorted, with one copy of any that two splits share."""
+    if not graph.is_split:
+        return graph.train
+    return distinct_facts(keys_in(graph, graph.facts), len(graph.entities), len(graph.relations))

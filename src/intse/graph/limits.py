@@ -1,0 +1,29 @@
+"""The sizes past which input is refused. Each is well above real use."""
+
+from intse.errors import IntseError
+
+MAX_LABEL_LENGTH = 10_000  # characters
+MAX_COLUMNS = 16_384  # as in Excel
+MAX_UNPACKED_BYTES = 2 * 2**30
+
+
+def check_unpacked_size(origin: str, size: int) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        raise IntseError(
+            f"{origin} unpacks to more than the limit of {MAX_UNPACKED_BYTES / 2**30:g} GiB. "
+            "Plain text files have no limit: unpack or export it first."
+        )
+
+
+def check_column_count(origin: str, count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise IntseError(f"{origin} has {count:,} columns, and the limit is {MAX_COLUMNS:,}.")
+
+
+def check_id_space(entity_count: int, relation_count: int) -> None:
+    """Every fact, and its inverse, is sorted and looked up as one 64-bit integer."""
+    if entity_count**2 * 2 * relation_count >= 2**63:
+        raise IntseError(
+            f"{entity_count:,} entities and {relation_count:,} relations are too many: entities² × 2 × "
+            "relations must be below 2⁶³. Check that the relation is the second column, or use --columns."
+        )
