@@ -30,8 +30,11 @@ class Dialect:
     quoted: bool
 
     def parse(self, text: str) -> list[list[str]]:
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
-        rows = csv.reader(io.StringIO(text, newline=""), delimiter=self.separator, quoting=quoting)
+        rows = csv.reader(
+            io.StringIO(text, newline=""),
+            delimiter=self.separator,
+            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
+        )
         return list(islice(filter(_has_text, rows), SAMPLE_ROWS))
 
 
@@ -60,14 +63,15 @@ def _place(file: File, content: bytes, offset: int) -> str:
 
 def grid_of_text(file: File, least_width: int) -> Grid:
     content = utf8_content(file)
-    sample = content[:SAMPLE_BYTES].decode(errors="ignore")  # the cut may fall inside a character
-    dialect = _dialect(file, content, sample, least_width)
+    dialect = _dialect(file, content, least_width)
+    if _is_padded(dialect, _sample(content)):
+        content = _without_padding(content, dialect.separator)
     if dialect.quoted and (fault := _first_bad_quote(content, dialect.separator)) is not None:
         raise IntseError(
             f"{_place(file, content, fault)}: a field opens a quote that does not close at its end. "
             'Write a quote inside a label as two, in a quoted field: "9"" pan".'
         )
-    width, _ = _usual_width(dialect.parse(sample), least_width)
+    width, _ = _usual_width(dialect.parse(_sample(content)), least_width)
     limits.check_column_count(file.origin, width)
     try:
         return _parse(file, content or b"\n", dialect, width)
@@ -79,6 +83,10 @@ def grid_of_text(file: File, least_width: int) -> Grid:
         ) from error
 
 
+def _sample(content: bytes) -> str:
+    return content[:SAMPLE_BYTES].decode(errors="ignore")  # the cut may fall inside a character
+
+
 def _usual_width(rows: list[list[str]], least_width: int) -> tuple[int, float]:
     """The commonest number of fields that is enough, and the share of rows that have it."""
     widths = Counter(len(row) for row in rows if len(row) >= least_width)
@@ -86,7 +94,8 @@ def _usual_width(rows: list[list[str]], least_width: int) -> tuple[int, float]:
     return width, count / max(len(rows), 1)
 
 
-def _dialect(file: File, content: bytes, sample: str, least_width: int) -> Dialect:
+def _dialect(file: File, content: bytes, least_width: int) -> Dialect:
+    sample = _sample(content)
     is_csv = file.suffix == ".csv"
     tabs = Dialect("\t", is_csv or _is_quoted_tsv(content))
     if least_width == 1 or (not is_csv and _mostly_has_tabs(sample)):
@@ -110,6 +119,17 @@ def _dialect(file: File, content: bytes, sample: str, least_width: int) -> Diale
 def _mostly_has_tabs(sample: str) -> bool:
     lines = [line for line in sample.splitlines()[:SAMPLE_ROWS] if line.strip()]
     return 2 * sum("\t" in line.strip() for line in lines) > len(lines)
+
+
+def _is_padded(dialect: Dialect, sample: str) -> bool:
+    """A space after every separator, as in `otter, eats, crab`, is layout and no part of a label."""
+    later_fields = [field for row in dialect.parse(sample) for field in row[1:] if field]
+    return dialect.separator != "\t" and {field[0] for field in later_fields} == {" "}
+
+
+def _without_padding(content: bytes, separator: str) -> bytes:
+    field_start = rb"(?m)(?:(?:(?<! ) ++)?([%s]) *+|^)(%s)?" % (separator.encode(), _QUOTED)
+    return re.sub(field_start, rb"\1\2", content)
 
 
 def _is_quoted_tsv(content: bytes) -> bool:

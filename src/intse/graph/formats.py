@@ -13,6 +13,7 @@ from intse.graph import limits
 from intse.graph.delimited import grid_of_text, utf8_content
 from intse.graph.files import PARQUET_SUFFIXES, RDF_SUFFIXES, SPREADSHEET_SUFFIXES, File, reporting
 from intse.graph.grid import Grid, grid_of_table
+from intse.graph.headers import HEADER_SEARCH_ROWS, Layout
 
 log = logging.getLogger("intse")
 
@@ -20,7 +21,7 @@ log = logging.getLogger("intse")
 UNSUPPORTED_SUFFIXES = (".json", ".jsonl", ".ndjson", ".jsonld", ".xml", ".rdf", ".owl", ".nq", ".html")
 
 
-def grid_of_file(file: File, least_width: int) -> Grid:
+def grid_of_file(file: File, layout: Layout) -> Grid:
     if file.suffix in UNSUPPORTED_SUFFIXES:
         raise IntseError(
             f"{file.origin}: {file.suffix} files are not supported. "
@@ -29,10 +30,10 @@ def grid_of_file(file: File, least_width: int) -> Grid:
     if file.suffix in PARQUET_SUFFIXES:
         return _grid_of_parquet(file)
     if file.suffix in SPREADSHEET_SUFFIXES:
-        return _grid_of_spreadsheet(file)
+        return _grid_of_spreadsheet(file, layout)
     if file.suffix in RDF_SUFFIXES:
         return _grid_of_rdf(file)
-    return grid_of_text(file, least_width)
+    return grid_of_text(file, len(layout.roles))
 
 
 def _grid_of_parquet(file: File) -> Grid:
@@ -48,7 +49,7 @@ def _grid_of_parquet(file: File) -> Grid:
     return grid_of_table(table.drop_columns(unnamed_index), file.origin)
 
 
-def _grid_of_spreadsheet(file: File) -> Grid:
+def _grid_of_spreadsheet(file: File, layout: Layout) -> Grid:
     calamine = import_extra("python_calamine", "spreadsheets")
     content = file.content()
     with reporting(file.origin, calamine.CalamineError, zipfile.BadZipFile, OSError):
@@ -63,11 +64,17 @@ def _grid_of_spreadsheet(file: File) -> Grid:
             and sheet.typ == calamine.SheetTypeEnum.WorkSheet
         ]
         sheets = [sheet for sheet in sheets if sheet.height]
-        rows = sheets[0].to_python(skip_empty_area=False) if sheets else []
+        if not sheets:
+            return Grid(file.origin, [])
+
+        def promise(sheet: Any) -> tuple[bool, bool]:
+            top = sheet.to_python(nrows=HEADER_SEARCH_ROWS)
+            return any(layout.is_header([*map(str, row)]) for row in top), sheet.width >= len(layout.roles)
+
+        chosen = max(sheets, key=promise)
+        rows = chosen.to_python(skip_empty_area=False)  # so that row numbers match the sheet's
     if len(sheets) > 1:
-        log.warning(
-            "%s has %d sheets. Only the first, %r, is read.", file.origin, len(sheets), sheets[0].name
-        )
+        log.warning("%s has %d sheets. Only %r is read.", file.origin, len(sheets), chosen.name)
     columns = [list(map(_as_shown, cells)) for cells in zip(*rows, strict=True)]
     return Grid(file.origin, columns, may_have_header=True)
 

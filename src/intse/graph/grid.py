@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ from intse.graph import limits
 from intse.graph.files import reporting
 
 TEXT = pa.large_string()
-Texts = pa.ChunkedArray  # of TEXT, with "" for a missing value
+Texts: TypeAlias = pa.ChunkedArray  # of TEXT, with "" for a missing value
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,10 @@ def _as_texts(cells: Any) -> Texts:
     if isinstance(cells, pa.Array):
         cells = pa.chunked_array([cells])
     if isinstance(cells, pa.ChunkedArray):
-        kind = cells.type
+        kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
         if kind in (TEXT, pa.string(), pa.string_view()) or pa.types.is_integer(kind):
+            if pa.types.is_dictionary(cells.type):  # Arrow cannot look up string views, so convert first
+                cells = cells.cast(pa.dictionary(cells.type.index_type, TEXT))
             return cells.cast(TEXT).fill_null("")
         cells = cells.to_pylist()  # so that 7.0 or a date reads as it prints in Python
     return pa.chunked_array([[cell if type(cell) is str else _as_text(cell) for cell in cells]], TEXT)
@@ -70,8 +72,11 @@ def _as_text(cell: object) -> str:
 
 def grid_of_table(table: Any, origin: str) -> Grid:
     """From pandas, or any table that Arrow can read, such as Polars'."""
-    if hasattr(table, "iloc"):  # Arrow refuses pandas columns that mix numbers and text
-        columns = [pa.array(cells) if cells.dtype == "string" else cells.array for _, cells in table.items()]
+    if hasattr(table, "iloc"):  # column by column, since Arrow refuses one that mixes numbers and text
+        columns = [
+            pa.array(cells) if cells.dtype == "string" or cells.dtype.kind in "iu" else cells.array
+            for _, cells in table.items()
+        ]
         return Grid(origin, columns, [str(name) for name in table.columns])
     table = pa.table(table)
     return Grid(origin, table.columns, table.column_names)

@@ -4,7 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+HEADER_SEARCH_ROWS = 30  # how far down titles may push a header
 Column = str | int  # a name, or a position counted from 1
+# As in head_id or edge_type. A head's type is not the head.
+_QUALIFIER = re.compile(r"(id|label|name|entity|node|iri|uri)$|(?:(?<=relation)|(?<=ship)|(?<=edge))type$")
 
 
 @dataclass(frozen=True)
@@ -12,18 +15,25 @@ class Layout:
     """The columns that a kind of file has, and the headers that people give them."""
 
     roles: tuple[str, ...]
-    headers: tuple[tuple[str, ...], ...] = ()  # the likeliest first
+    unmistakable: tuple[tuple[str, ...], ...] = ()  # each wins over any other column, the first most
+    synonyms: tuple[tuple[str, ...], ...] = ()  # may be mixed with those, and with each other
     allows_more_columns: bool = False  # without a header to tell them apart
 
     def positions_in(self, cells: Sequence[str]) -> list[list[int]]:
-        """For each role, the cells that could name it. A whole usual header wins over stray words."""
+        """For each role, the cells that could name it."""
         words = [_word(cell) for cell in cells]
-        choices = [[(word,) for word in header] for header in self.headers if set(header) <= set(words)]
-        mixed = [tuple(header[role] for header in self.headers) for role in range(len(self.roles))]
-        if choices:
-            return [[at for at, word in enumerate(words) if word in role] for role in choices[0]]
-        stems = [re.sub(r"(?<=.)(id|label|name|entity|node|type|iri|uri)$", "", word) for word in words]
-        return [[at for at, stem in enumerate(stems) if stem in role] for role in mixed]
+        whole = [header for header in self.unmistakable if set(header) <= set(words)]
+        headers = whole[:1] or self.headers
+
+        def matches(names: set[str]) -> list[int]:
+            exact = [at for at, word in enumerate(words) if word in names]
+            return exact or [at for at, word in enumerate(words) if _QUALIFIER.sub("", word) in names]
+
+        return [matches({header[role] for header in headers}) for role in range(len(self.roles))]
+
+    @property
+    def headers(self) -> tuple[tuple[str, ...], ...]:
+        return self.unmistakable + self.synonyms
 
     def is_header(self, cells: Sequence[str]) -> bool:
         return all(self.positions_in(cells))
@@ -32,9 +42,8 @@ class Layout:
 # Single letters are left out: "h r t" and "s p o" are as often facts in a small example.
 FACTS = Layout(
     ("head", "relation", "tail"),
-    (
-        ("head", "relation", "tail"),
-        ("subject", "predicate", "object"),
+    unmistakable=(("head", "relation", "tail"), ("subject", "predicate", "object")),
+    synonyms=(
         ("source", "type", "target"),
         ("subj", "pred", "obj"),
         ("src", "rel", "dst"),
@@ -43,7 +52,11 @@ FACTS = Layout(
         ("source", "property", "destination"),
     ),
 )
-NAMES = Layout(("label", "name"), (("id", "name"), ("label", "name"), ("entity", "name")), True)
+NAMES = Layout(
+    ("label", "name"),
+    unmistakable=(("id", "name"), ("label", "name"), ("entity", "name")),
+    allows_more_columns=True,
+)
 LABELS = Layout(("label",))
 
 

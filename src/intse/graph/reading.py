@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
+from unicodedata import normalize
 
 import pyarrow.compute as pc
 
@@ -60,9 +62,10 @@ def read_labels(source: Source) -> list[str]:
 def checked_facts(rows: Selection, split: str = "train") -> Selection:
     """The rows, once they are known to be whole facts."""
     rows.refuse_blanks(FACTS.roles)
-    if split == "train" and not len(rows):
-        raise IntseError(f"{rows.grid.origin} has no facts.")
-    _warn_of_unknown_header(rows)
+    if split == "train":
+        if not len(rows):
+            raise IntseError(f"{rows.grid.origin} has no facts.")
+        _warn_of_unknown_header(rows)
     return rows
 
 
@@ -72,8 +75,8 @@ def _read_graph(source: Source, columns: Sequence[Column] | None) -> Graph:
         for split, grid in grids_by_split(source, FACTS)
     }
     graph, _ = encode(splits)
-    _warn_of_padding(graph.entities)
-    _warn_of_padding(graph.relations)
+    _warn_of_lookalikes(graph.entities)
+    _warn_of_lookalikes(graph.relations)
     return graph
 
 
@@ -93,14 +96,22 @@ def _warn_of_unknown_header(rows: Selection) -> None:
         )
 
 
-def _warn_of_padding(vocabulary: Vocabulary) -> None:
-    padded = [label for label in vocabulary.labels if label != label.strip()]
-    if padded:
+def _warn_of_lookalikes(vocabulary: Vocabulary) -> None:
+    """Stray spaces and accents in another Unicode form make two labels of one, invisibly."""
+    plain_forms = {
+        label: plain
+        for label in vocabulary.labels
+        if (plain := " ".join(normalize("NFC", label).split())) != label
+    }
+    twins = vocabulary.find(plain_forms.values()) >= 0
+    if lookalikes := list(compress(plain_forms, twins)):
         log.warning(
-            "%d %s labels begin or end with a space, such as %.80r. They are kept as written.",
-            len(padded),
+            "The %s %.80a differs only in spaces or Unicode form from %.80a (%d such in all). "
+            "They are kept apart.",
             vocabulary.kind,
-            padded[0],
+            lookalikes[0],
+            plain_forms[lookalikes[0]],
+            len(lookalikes),
         )
 
 

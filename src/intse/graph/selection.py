@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 from intse.errors import IntseError, unknown
 from intse.graph import limits
 from intse.graph.grid import Grid, Texts, is_blank
-from intse.graph.headers import FACTS, Column, Layout, position_of, positions_named
+from intse.graph.headers import FACTS, HEADER_SEARCH_ROWS, Column, Layout, position_of, positions_named
 
 log = logging.getLogger("intse")
 
-HEADER_SEARCH_ROWS = 30
 CHOOSE = "Choose the head, relation and tail with --columns, by name or position."
 
 
@@ -177,10 +176,12 @@ def _check_field_counts(grid: Grid, start: int, least: int, most: int) -> None:
         return
     row = min(faults)
     found = faults[row]
-    if found > most and least == len(FACTS.roles):
-        advice = f"Quote labels that hold the separator. If there are more columns: {CHOOSE}"
+    if found > most:
+        advice = "Quote labels that hold the separator. To skip an index column, use a header or --columns."
+    elif found == 1:
+        advice = "Separate fields with tabs, commas, semicolons or pipes. A title needs a header below it."
     else:
-        advice = "Fields are separated by tabs, commas, semicolons or pipes."
+        advice = "Complete it or remove it."
     raise IntseError(
         f"{grid.place(row)}: found {found} field{'s' * (found != 1)}, expected {least}. {advice}"
     )

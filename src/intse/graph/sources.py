@@ -19,7 +19,7 @@ Source = Any  # a path, a name, a table or an iterable of rows: no type covers t
 def grids_by_split(source: Source, layout: Layout) -> Iterator[tuple[str, Grid]]:
     if isinstance(source, str | os.PathLike):
         for split, file in _files(source).items():
-            yield split, grid_of_file(file, len(layout.roles))
+            yield split, grid_of_file(file, layout)
     elif isinstance(source, Mapping):
         splits = [SPLIT_OF_STEM.get(str(name).lower()) for name in source]
         if None in splits:
@@ -38,7 +38,7 @@ def single_grid(source: Source, layout: Layout, origin: str = "The input") -> Gr
         file, *others = _files(source).values()
         if others:
             raise IntseError(f"{source} holds several splits. Give one file.")
-        return grid_of_file(file, len(layout.roles))
+        return grid_of_file(file, layout)
     if isinstance(source, Graph):
         return grid_of_rows(source.label(source.facts), origin)
     if hasattr(source, "collect_schema") and hasattr(source, "collect"):  # a lazy Polars frame
@@ -51,8 +51,8 @@ def single_grid(source: Source, layout: Layout, origin: str = "The input") -> Gr
 
 
 def _files(source: str | os.PathLike[str]) -> dict[str, File]:
-    path = Path(source).expanduser()
-    with reporting(str(path)):
+    with reporting(os.fspath(source)):
+        path = Path(source).expanduser()
         if source != "" and path.exists():
             return files_by_split(path)
     if named := benchmarks.graph_named(os.fspath(source)):
