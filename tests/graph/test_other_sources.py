@@ -249,3 +249,9 @@ def test_candidates_are_one_label_a_row(saved):
         pl.DataFrame({"x": labels}),
     ):
         assert read_labels(source) == labels
+
+
+@pytest.mark.parametrize("reader", [read_labels, read_queries])
+def test_an_empty_file_gives_no_rows_and_a_warning(saved, caplog, reader):
+    assert reader(saved("")) == []
+    assert "has no rows" in caplog.text

@@ -122,9 +122,9 @@ def _mostly_has_tabs(sample: str) -> bool:
 
 
 def _is_padded(dialect: Dialect, sample: str) -> bool:
-    """A space after every separator, as in `otter, eats, crab`, is layout and no part of a label."""
-    later_fields = [field for row in dialect.parse(sample) for field in row[1:] if field]
-    return dialect.separator != "\t" and {field[0] for field in later_fields} == {" "}
+    """A space after every separator of most rows, as in `otter, eats, crab`, is no part of a label."""
+    padded = [{field[0] for field in row[1:] if field} == {" "} for row in dialect.parse(sample)]
+    return dialect.separator != "\t" and 2 * sum(padded) > len(padded)
 
 
 def _without_padding(content: bytes, separator: str) -> bytes:

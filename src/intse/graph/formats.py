@@ -58,7 +58,7 @@ def _grid_of_spreadsheet(file: File, layout: Layout) -> Grid:
             limits.check_unpacked_size(file.origin, sum(part.file_size for part in parts))
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheets = [
-            book.get_sheet_by_name(sheet.name)
+            book.get_sheet_by_name(sheet.name, load_merged_cells=False)
             for sheet in book.sheets_metadata
             if sheet.visible == calamine.SheetVisibleEnum.Visible
             and sheet.typ == calamine.SheetTypeEnum.WorkSheet

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from intse.errors import IntseError
 from intse.graph.encoding import encode
 from intse.graph.graph import Graph, Vocabulary
-from intse.graph.headers import FACTS, LABELS, NAMES, Column
+from intse.graph.headers import FACTS, LABELS, NAMES, Column, Layout
 from intse.graph.selection import Selection, select
 from intse.graph.sources import Source, grids_by_split, single_grid
 
@@ -35,7 +35,7 @@ def read_triples(
     source: Source, *, columns: Sequence[Column] | None = None
 ) -> tuple[list[str], list[str], list[str]]:
     """Heads, relations and tails in the order of their rows, repeats included."""
-    rows = select(single_grid(source, FACTS), FACTS, columns)
+    rows = _rows(source, FACTS, columns)
     rows.refuse_blanks(FACTS.roles)
     heads, relations, tails = (texts.to_pylist() for texts in rows.columns)
     return heads, relations, tails
@@ -43,7 +43,7 @@ def read_triples(
 
 def read_queries(source: Source, *, columns: Sequence[Column] | None = None) -> list[Query]:
     """Rows with one field blank or `?`, which becomes None."""
-    rows = select(single_grid(source, FACTS), FACTS, columns)
+    rows = _rows(source, FACTS, columns)
     heads, relations, tails = (
         [None if text.strip() in ("", "?") else text for text in texts.to_pylist()] for texts in rows.columns
     )
@@ -56,7 +56,7 @@ def read_queries(source: Source, *, columns: Sequence[Column] | None = None) -> 
 
 def read_labels(source: Source) -> list[str]:
     """One label a row."""
-    return select(single_grid(source, LABELS), LABELS).columns[0].to_pylist()
+    return _rows(source, LABELS).columns[0].to_pylist()
 
 
 def checked_facts(rows: Selection, split: str = "train") -> Selection:
@@ -66,6 +66,13 @@ def checked_facts(rows: Selection, split: str = "train") -> Selection:
         if not len(rows):
             raise IntseError(f"{rows.grid.origin} has no facts.")
         _warn_of_unknown_header(rows)
+    return rows
+
+
+def _rows(source: Source, layout: Layout, columns: Sequence[Column] | None = None) -> Selection:
+    rows = select(single_grid(source, layout), layout, columns)
+    if not len(rows):
+        log.warning("%s has no rows.", rows.grid.origin)
     return rows
 
 
@@ -116,7 +123,7 @@ def _warn_of_lookalikes(vocabulary: Vocabulary) -> None:
 
 
 def _read_names(source: Source) -> dict[str, str]:
-    rows = select(single_grid(source.items() if isinstance(source, Mapping) else source, NAMES), NAMES)
+    rows = _rows(source.items() if isinstance(source, Mapping) else source, NAMES)
     names: dict[str, str] = {}
     for row, (label, name) in enumerate(zip(*(texts.to_pylist() for texts in rows.columns), strict=True)):
         if name.strip() and names.setdefault(label, name) != name:

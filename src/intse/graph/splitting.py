@@ -162,8 +162,8 @@ def _cut(graph: Graph, facts: Facts, ranks: Ids, valid_size: int, test_size: int
     asked = valid_size + test_size
     held = groups_nearest(asked, (valid_size > 0) + (test_size > 0), len(descending))
     # A shortfall is shared in proportion, but each side gets a group while there are two.
-    most_tested = held - (valid_size > 0 and (held > 1 or not test_size))
-    tested = groups_nearest(totals[held] * test_size / max(asked, 1), test_size > 0, max(most_tested, 0))
+    most_tested = held - 1 if valid_size and held > 1 else held
+    tested = groups_nearest(totals[held] * test_size / max(asked, 1), test_size > 0, most_tested)
     floors = np.concatenate([[len(sizes)], descending])
     in_train, in_test = ranks < floors[held], ranks >= floors[tested]
     return replace(graph, train=facts[in_train], valid=facts[~in_train & ~in_test], test=facts[in_test])
