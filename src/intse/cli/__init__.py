@@ -1,0 +1,70 @@
+"""The command line. Results go to standard output; progress, notices and errors to standard error."""
+
+import io
+import logging
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import typer
+
+from intse.cli import answers, data, training
+from intse.cli.output import Notices, printable
+from intse.errors import IntseError
+
+app = typer.Typer(
+    help="Find the missing facts in a graph of (head, relation, tail). Start with: intse demo",
+    add_completion=False,
+    rich_markup_mode=None,  # plain help starts much sooner
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    training.demo,
+    data.inspect,
+    data.split,
+    training.train,
+    training.settings,
+    answers.evaluate,
+    answers.predict,
+    answers.score,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    log = logging.getLogger("intse")
+    log.addHandler(Notices())
+    log.setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        status = app(sys.argv[1:] or ["--help"], prog_name="intse", standalone_mode=False)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush on exit would complain
+        sys.exit(1)
+    except (KeyboardInterrupt, typer.Abort):
+        sys.exit(130)
+    except typer.TyperException as error:
+        _fail(f"{error.format_message()} See --help.", 2)
+    except IntseError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except MemoryError:
+        _fail("Out of memory.")
+    except Exception as error:
+        if os.environ.get("INTSE_DEBUG"):
+            raise
+        cause = str(error).partition("\n")[0]
+        _fail(f"Unexpected {type(error).__name__}: {cause:.300}\nSet INTSE_DEBUG=1 for the traceback.")
+    sys.exit(status)
+
+
+def _fail(message: str, status: int = 1) -> NoReturn:
+    print("Error:", "\n".join(map(printable, message.split("\n", 1))), file=sys.stderr)
+    sys.exit(status)

@@ -1,6 +1,7 @@
 """The index of known answers, as sorted integer arrays."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from intse.graph.graph import Facts, Ids
 
@@ -31,7 +32,8 @@ class AnswerIndex:
         heads, relations, tails = facts.T
         forward = self._query_keys(heads, relations) * entity_count + tails
         backward = self._query_keys(tails, relations + relation_count) * entity_count + heads
-        keys, self.answers = np.divmod(sorted_distinct(np.concatenate([forward, backward])), entity_count)
+        self._fact_keys = sorted_distinct(np.concatenate([forward, backward]))
+        keys, self.answers = np.divmod(self._fact_keys, entity_count)
         self.starts = np.flatnonzero(np.diff(keys, prepend=-1))
         self.counts = np.diff(self.starts, append=len(keys))
         self._keys = keys[self.starts]
@@ -56,3 +58,8 @@ class AnswerIndex:
         known = np.flatnonzero(past > first)
         rows, answers = self.answers_at(first[known])
         return known[rows], answers
+
+    def holds(self, facts: Facts) -> NDArray[np.bool_]:
+        """Whether each fact, which may use an inverse relation, is known."""
+        keys = self._query_keys(facts[:, 0], facts[:, 1]) * self.entity_count + facts[:, 2]
+        return np.searchsorted(self._fact_keys, keys, side="right") > np.searchsorted(self._fact_keys, keys)

@@ -41,6 +41,10 @@ class Vocabulary:
             labels.setdefault(name, []).append(label)
         return labels
 
+    def ids(self, labels: Iterable[str]) -> Ids:
+        """The id of each label, or -1."""
+        return np.fromiter((self._ids.get(label, -1) for label in labels), np.int64)
+
     def find(self, texts: Iterable[str]) -> Ids:
         """The id of each label or display name, or -1 where there is not exactly one."""
         return np.fromiter(map(self._find, texts), np.int64)

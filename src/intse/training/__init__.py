@@ -1,0 +1,1 @@
+"""Batches, objectives, the loop and its checkpoints."""

@@ -1,0 +1,3 @@
+from intse.cli import main
+
+main()

@@ -1,0 +1,219 @@
+"""The public functions and `Run`. Each imports what it needs when called, so importing intse is instant."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from intse.errors import IntseError, unknown
+from intse.progress import Progress, silent
+from intse.settings import Settings, checked, read_config
+
+if TYPE_CHECKING:
+    from intse.graph.graph import Graph
+    from intse.graph.inspection import Inspection
+    from intse.graph.splitting import SplitSummary
+    from intse.inference.metrics import Evaluation
+    from intse.inference.prediction import Prediction, Predictor
+    from intse.inference.scorer import Scorer
+    from intse.models import Model
+
+log = logging.getLogger("intse")
+
+Data = Any  # a path, a benchmark's name, a table, an iterable of triples, a mapping of splits, or a Graph
+Columns = Sequence[str | int] | None
+PathLike = str | os.PathLike[str]
+
+
+def read(data: Data, *, columns: Columns = None, names: Data = None) -> Graph:
+    """Read a graph. `columns` picks the head, relation and tail; `names` adds display names."""
+    from intse.graph import reading
+
+    return reading.read(data, columns=columns, names=names)
+
+
+def inspect(data: Data, *, columns: Columns = None) -> Inspection:
+    """Counts, relation categories, repeats and leaks between splits."""
+    from intse.graph import inspection
+
+    return inspection.inspect(read(data, columns=columns))
+
+
+def split(
+    data: Data,
+    out: PathLike,
+    *,
+    valid: float = 0.1,
+    test: float = 0.1,
+    seed: int = 0,
+    date_column: str | int | None = None,
+    columns: Columns = None,
+) -> SplitSummary:
+    """Write a leak-free split into the folder `out`: seeded, or by date."""
+    from intse.graph.splitting import split_to_folder
+
+    return split_to_folder(
+        data, out, valid=valid, test=test, seed=seed, date_column=date_column, columns=columns
+    )
+
+
+def train(
+    data: Data,
+    out: PathLike,
+    *,
+    config: PathLike | None = None,
+    device: str = "auto",
+    resume: bool = False,
+    overwrite: bool = False,
+    init_from: Run | PathLike | None = None,
+    progress: Progress = silent,
+    **settings: Any,
+) -> Run:
+    """Train a model into the run folder `out`.
+
+    Other keywords are settings, such as `model`, `preset`, `epochs`, `time_limit`, `holdout` and `seed`.
+    They take precedence over the TOML file `config`, and that over the preset.
+    """
+    given = checked({name: value for name, value in settings.items() if value is not None})
+    chosen = {**(read_config(config) if config else {}), **given}
+    graph = read(data)
+    if isinstance(init_from, str | os.PathLike):
+        init_from = load(init_from)
+    parent = None if init_from is None else init_from._saved
+
+    from intse.training import job
+
+    job.train(job.Request(graph, out, chosen, device, resume, overwrite, parent, progress))
+    return Run(out, device=device)
+
+
+def load(path: PathLike, *, device: str = "auto") -> Run:
+    """Open a run folder."""
+    run = Run(path, device=device)
+    if not run._saved.is_finished:
+        log.warning("This run has not finished training; using its best weights so far.")
+    return run
+
+
+@dataclass(frozen=True)
+class Demo:
+    run: Run
+    recovered: list[Prediction]  # held-out facts that the model put first among the unknown answers
+
+
+def demo(out: PathLike, *, progress: Progress = silent) -> Demo:
+    """Train on the embedded graph of countries, with a tenth of its facts hidden, and see which come back."""
+    from intse.graph import benchmarks, splitting
+
+    graph = splitting.split(read(benchmarks.graph_named(benchmarks.DEMO)), valid=0.05, test=0.05)
+    run = train(graph, out, resume=True, progress=progress)
+    first = run._saved.ranks["test"][: len(graph.test)] == 1
+    return Demo(run, run.score(graph.label(graph.test[first])))
+
+
+class Run:
+    """A trained model, with the graph that it learnt from."""
+
+    def __init__(self, path: PathLike, *, device: str = "auto") -> None:
+        from intse.storage.saved import SavedRun
+
+        self._saved, self._device = SavedRun(path), device
+        self.path: Path = self._saved.path
+        self.graph: Graph = self._saved.graph
+        self.settings: Settings = self._saved.settings
+        self.history: list[dict[str, Any]] = self._saved.history
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r}, model={self.settings.model!r})"
+
+    @cached_property
+    def model(self) -> Model:
+        """The PyTorch module, in eval mode."""
+        from intse.hardware import choose_device
+        from intse.inference.weights import restored_model
+
+        return restored_model(self.graph, self.settings, self._saved.weights, choose_device(self._device))
+
+    def summary(self) -> dict[str, Any]:
+        """What training did and reached, as `intse train --json` prints it."""
+        record = self._saved.folder.record
+        counts = {
+            name: record["state"][name] for name in ("steps", "examples", "seconds", "validation_seconds")
+        }
+        metrics = {
+            split: self.evaluate(split).to_dict() if len(self.graph.split(split)) else None
+            for split in ("valid", "test")
+        }
+        described = {"out": str(self.path), "parameters": record["parameters"], **counts}
+        return {**described, "settings": record["settings"], **record["environment"], **metrics}
+
+    def evaluate(
+        self, split: str = "test", *, hits: Sequence[int] = (), progress: Progress = silent
+    ) -> Evaluation:
+        """Filtered metrics on held-out facts. `hits` asks for Hits@k besides 1, 3 and 10."""
+        from intse.inference.metrics import evaluation
+
+        if split == "train":
+            raise IntseError("A model is never evaluated on facts that it trained on. Use valid or test.")
+        if split not in ("valid", "test"):
+            raise unknown("split", split, ("valid", "test"))
+        if not len(self.graph.split(split)):
+            raise IntseError(f"This run has no {split} facts, so it has no metrics for them.")
+        if not self._saved.ranks:  # training stopped before it measured them
+            from intse.inference.measuring import measure
+
+            self._saved.ranks = measure(self._scorer, self.graph, progress)
+        ranks, popularity = self._saved.ranks[split], self._saved.ranks[f"{split}.popularity"]
+        return evaluation(
+            self.graph, split, ranks, popularity, hits=hits, before_refit=self._saved.was_refitted
+        )
+
+    def predict(
+        self,
+        head: str | None = None,
+        relation: str | None = None,
+        tail: str | None = None,
+        *,
+        queries: Data = None,
+        top: int = 10,
+        include_known: bool = False,
+        candidates: PathLike | Iterable[str] | None = None,
+        columns: Columns = None,
+    ) -> list[Prediction]:
+        """Answers, best first, given two of head, relation and tail, or for each row of `queries`."""
+        asked = [(head, relation, tail)]
+        if queries is not None:
+            from intse.graph.reading import read_queries
+
+            if any(asked[0]):
+                raise IntseError("Give either queries, or two of head, relation and tail.")
+            asked = read_queries(queries, columns=columns)
+        labels = None
+        if candidates is not None:
+            from intse.graph.reading import read_labels
+
+            labels = read_labels(candidates)
+        return self._predictor.predict(asked, top=top, include_known=include_known, candidates=labels)
+
+    def score(self, facts: Data, *, columns: Columns = None) -> list[Prediction]:
+        """One result for each row of a file, table or iterable of facts, in order."""
+        from intse.graph.reading import read_triples
+
+        return self._predictor.score(*read_triples(facts, columns=columns))
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        from intse.inference.scorer import Scorer
+
+        return Scorer(self.model)
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        from intse.inference.prediction import Predictor
+
+        return Predictor(self._scorer, self.graph)

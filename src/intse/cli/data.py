@@ -1,0 +1,85 @@
+"""Commands on a graph alone."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from intse import api
+from intse.cli.options import Columns, Data, Json
+from intse.cli.output import say, show_json, show_table
+
+_MOST_ROWS = 10
+
+
+def inspect(data: Data, columns: Columns = None, json: Json = False) -> None:
+    """Count a graph, and find what would spoil its results."""
+    found = api.inspect(data, columns=columns)
+    if json:
+        return show_json(asdict(found))
+    is_split = found.valid + found.test > 0
+    say(f"{found.entities:,} entities, {found.relations:,} relations, {found.facts:,} facts")
+    if is_split:
+        say(f"Splits: {found.train:,} train, {found.valid:,} valid, {found.test:,} test")
+    say("Relations by category: " + ", ".join(f"{count} {name}" for name, count in found.categories.items()))
+    checks = {"Repeated rows removed": found.repeats, "Self-loops": found.self_loops}
+    if is_split:
+        checks |= {
+            "Entities missing from training": found.unseen_entities,
+            "Relations missing from training": found.unseen_relations,
+            "Held-out facts that use one": found.unseen_facts,
+            "Facts in two splits": found.facts_in_two_splits,
+            "Held-out facts with a twin in training": found.leaked,
+        }
+    say()
+    show_table(["Check", "Count"], [(name, f"{count:,}") for name, count in checks.items()])
+    if found.unseen_examples:
+        say("Missing from training, for example: " + ", ".join(found.unseen_examples))
+    if found.twins:
+        show_table(
+            ["Kind", "Relation", "Twin", "Overlap", "Leaked"],
+            [
+                (t.kind, t.first, t.second, f"{t.share:.0%}", f"{t.leaked:,}")
+                for t in found.twins[:_MOST_ROWS]
+            ],
+            f"Relations that give each other's facts away{_cut(len(found.twins))}",
+        )
+    show_table(
+        ["Relation", "Facts", "Category"],
+        [(row.relation, f"{row.facts:,}", row.category) for row in found.by_relation[:_MOST_ROWS]],
+        f"Relations by size{_cut(len(found.by_relation))}",
+    )
+    return None
+
+
+def _cut(count: int) -> str:
+    return f" ({_MOST_ROWS} of {count:,}; --json has all)" if count > _MOST_ROWS else ""
+
+
+def split(
+    file: Annotated[str, Argument(metavar="FILE", help="The facts to split.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Where to write train.tsv, valid.tsv and test.tsv.")],
+    valid: Annotated[float, Option(help="Share of the facts for validation.")] = 0.1,
+    test: Annotated[float, Option(help="Share of the facts for testing.")] = 0.1,
+    seed: Annotated[int, Option(help="Another seed gives another split.")] = 0,
+    date_column: Annotated[str | None, Option(help="Test on the newest facts, by this column.")] = None,
+    columns: Columns = None,
+    json: Json = False,
+) -> None:
+    """Split a file into train, valid and test, with no leaks."""
+    made = api.split(file, out, valid=valid, test=test, seed=seed, date_column=date_column, columns=columns)
+    if json:
+        return show_json(asdict(made))
+    sizes = [
+        ("train", made.train, None),
+        ("valid", made.valid, made.valid_asked),
+        ("test", made.test, made.test_asked),
+    ]
+    rows = [(name, f"{size:,}", "-" if asked is None else f"{asked:,}") for name, size, asked in sizes]
+    show_table(["Split", "Facts", "Asked for"], rows)
+    if made.repeats:
+        say(f"Repeated rows removed: {made.repeats:,}")
+    if untested := made.untested_relations:
+        say(f"Relations with no test facts{_cut(len(untested))}: {', '.join(untested[:_MOST_ROWS])}")
+    return say(f"Written to {out}")

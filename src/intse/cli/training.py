@@ -1,0 +1,124 @@
+"""Commands that train."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Any, get_args
+
+from typer import Option
+
+from intse import api
+from intse.cli.options import Columns, Data, Device, Json
+from intse.cli.output import say, show_json, show_table
+from intse.cli.progress import showing_progress
+from intse.cli.tables import show_evaluation
+from intse.errors import IntseError
+from intse.settings import FIELDS, checked
+
+_RECOVERED_FOR_EACH_RELATION = 3
+
+
+def _setting(name: str, metavar: str) -> Any:
+    return Option(metavar=metavar, help=FIELDS[name].metadata["help"])
+
+
+def assignments(pairs: list[str] | None) -> dict[str, Any]:
+    """The settings in --set options."""
+    for pair in pairs or ():
+        if "=" not in pair:
+            raise IntseError(f"--set takes NAME=VALUE, not {pair!r:.80}. `intse settings` lists the names.")
+    return checked(dict(pair.split("=", 1) for pair in pairs or ()))
+
+
+def train(
+    data: Data,
+    out: Annotated[Path, Option(metavar="RUN", help="The run folder to write.")],
+    model: Annotated[str | None, _setting("model", "NAME")] = None,
+    preset: Annotated[str | None, _setting("preset", "NAME")] = None,
+    epochs: Annotated[int | None, _setting("epochs", "N")] = None,
+    time_limit: Annotated[float | None, _setting("time_limit", "SECONDS")] = None,
+    holdout: Annotated[float | None, _setting("holdout", "FRACTION")] = None,
+    seed: Annotated[int | None, _setting("seed", "N")] = None,
+    config: Annotated[
+        Path | None, Option(metavar="FILE.toml", help="Settings, as name = value lines.")
+    ] = None,
+    pairs: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="Any of `intse settings`. May be repeated."),
+    ] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on from the run's last checkpoint.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the run in --out.")] = False,
+    init_from: Annotated[Path | None, Option(metavar="RUN", help="Start from another run's weights.")] = None,
+    columns: Columns = None,
+    names: Annotated[
+        Path | None, Option(metavar="FILE", help="Rows of a label and its display name.")
+    ] = None,
+    device: Device = "auto",
+    json: Json = False,
+) -> None:
+    """Train a model, and measure it on held-out facts."""
+    flags = dict(model=model, preset=preset, epochs=epochs, time_limit=time_limit, holdout=holdout, seed=seed)  # noqa: C408
+    chosen = assignments(pairs) | {name: value for name, value in flags.items() if value is not None}
+    graph = api.read(data, columns=columns, names=names)
+    with showing_progress() as progress:
+        run = api.train(
+            graph, out,
+            config=config, device=device, resume=resume, overwrite=overwrite, init_from=init_from,
+            progress=progress, **chosen,
+        )  # fmt: skip
+    if json:
+        show_json(run.summary())
+    else:
+        _show_result(run)
+        say(f"Saved in {out}")
+
+
+def _show_result(run: api.Run) -> None:
+    summary = run.summary()
+    say(
+        f"Trained {run.settings.model} ({summary['parameters']:,} parameters) on {summary['examples']:,} "
+        f"examples in {summary['seconds']:,.1f} s."
+    )
+    if split := next((split for split in ("test", "valid") if summary[split]), None):
+        show_evaluation(run.evaluate(split))
+    else:
+        say("No facts were held out, so there are no metrics.")
+
+
+def demo(
+    out: Annotated[Path, Option(metavar="RUN", help="The run folder to write.")] = Path("intse-demo"),
+    json: Json = False,
+) -> None:
+    """Train on a small graph of countries, and see it recover hidden facts."""
+    with showing_progress() as progress:
+        result = api.demo(out, progress=progress)
+    if json:
+        return show_json({**result.run.summary(), "recovered": [fact.to_dict() for fact in result.recovered]})
+    say("Countries with their borders, languages, currencies and continents, from GeoNames (CC BY 4.0).")
+    _show_result(result.run)
+    by_relation: dict[str, list[tuple[str, str, str]]] = {}
+    for fact in result.recovered:
+        by_relation.setdefault(fact.relation, []).append((fact.head, fact.relation, fact.tail))
+    show_table(
+        ["head", "relation", "tail"],
+        [row for rows in by_relation.values() for row in rows[:_RECOVERED_FOR_EACH_RELATION]],
+        f"It put {len(result.recovered)} of {len(result.run.graph.test)} hidden facts first, among them:",
+    )
+    folder = shlex.quote(str(out))
+    say("\nTry next:")
+    say(f"  intse predict {folder} --head Austria --relation borders --include-known")
+    say(f"  intse evaluate {folder}")
+    return say("  intse train your-facts.csv --out runs/first")
+
+
+def settings(json: Json = False) -> None:
+    """List the settings that --set and --config take."""
+    described = {
+        name: {"type": " | ".join(get_args(item.type)) or item.type.__name__, "help": item.metadata["help"]}  # type: ignore[union-attr]
+        for name, item in FIELDS.items()
+    }
+    if json:
+        show_json(described)
+    else:
+        show_table(
+            ["Setting", "Takes", "Meaning"], [(name, *row.values()) for name, row in described.items()]
+        )

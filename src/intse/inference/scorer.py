@@ -1,0 +1,54 @@
+"""The one chunked scorer behind evaluation and prediction."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from intse.errors import IntseError
+from intse.graph.graph import Facts, Ids
+from intse.models import Model
+
+MEMORY_BUDGET = 256 << 20
+_MOST_ROWS = 512  # more would fall out of cache
+
+
+class Scorer:
+    """Scores queries in float32, in chunks of about `memory_budget` bytes. The model must be in eval mode."""
+
+    def __init__(self, model: Model, memory_budget: int = MEMORY_BUDGET) -> None:
+        self.model = model
+        self.device = model.entities.weight.device
+        self.memory_budget = memory_budget
+
+    def tensor(self, ids: Ids) -> Tensor:
+        return torch.as_tensor(np.ascontiguousarray(ids), device=self.device)
+
+    def chunks(
+        self, entities: Ids, relations: Ids, candidates: Ids | None = None
+    ) -> Iterator[tuple[slice, Tensor]]:
+        """Each chunk of the queries with its scores, for candidates as `Model.forward` takes them."""
+        width = self.model.entity_count if candidates is None else candidates.shape[-1]
+        rows = min(max(1, self.memory_budget // (4 * self.model.working_values(width))), _MOST_ROWS)
+        for start in range(0, len(entities), rows):
+            chunk = slice(start, start + rows)
+            among = candidates[chunk] if candidates is not None and candidates.ndim == 2 else candidates
+            with torch.no_grad():
+                scores = self.model(
+                    self.tensor(entities[chunk]),
+                    self.tensor(relations[chunk]),
+                    None if among is None else self.tensor(among),
+                )
+            # The sum is finite only if every score is, and costs less than testing each.
+            if not scores.sum().isfinite():
+                raise IntseError("The model gives scores that are NaN or infinite, so nothing can be ranked.")
+            yield chunk, scores
+
+    def facts(self, facts: Facts) -> NDArray[np.float32]:
+        """The score of each fact's tail."""
+        scores = np.empty(len(facts), np.float32)
+        for chunk, column in self.chunks(facts[:, 0], facts[:, 1], facts[:, 2:]):
+            scores[chunk] = column[:, 0].cpu().numpy()
+        return scores

@@ -1,0 +1,31 @@
+"""A model to and from the arrays that a run stores."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from intse.graph.graph import Graph
+from intse.models import Model, model_class
+from intse.settings import Architecture
+from intse.storage.parts import Arrays
+
+
+def new_model(graph: Graph, settings: Architecture) -> Model:
+    return model_class(settings.model)(len(graph.entities), len(graph.relations), settings)
+
+
+def restored_model(graph: Graph, settings: Architecture, weights: Arrays, device: torch.device) -> Model:
+    with torch.random.fork_rng(devices=[]):  # the caller's random numbers are not ours to use up
+        model = new_model(graph, settings)
+    model.load_state_dict(as_tensors(weights), assign=True)
+    return model.to(device).eval()
+
+
+def as_arrays(tensors: Mapping[str, Tensor]) -> Arrays:
+    """On the CPU these share the tensors' memory."""
+    return {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
+
+
+def as_tensors(arrays: Arrays) -> dict[str, Tensor]:
+    return {name: torch.from_numpy(array) for name, array in arrays.items()}

@@ -1,0 +1,135 @@
+"""Every setting, with its default and help. Presets vary these defaults, the paper's for FB15k-237."""
+
+import math
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import Field, dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from intse.errors import IntseError, unknown
+
+MAX_DIMENSION = 8192
+MAX_TOP = 1_000_000
+
+
+def _setting(default: Any, help: str, low: float = 0, high: float = math.inf) -> Any:
+    return field(default=default, metadata={"help": help, "low": low, "high": high})
+
+
+def _share(default: float, help: str) -> Any:
+    return _setting(default, help, 0, 0.95)
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """What a model is built from."""
+
+    model: str = _setting("intse", "The model's name.")
+    dimension: int = _setting(200, "Numbers in an embedding.", 2, MAX_DIMENSION)
+    filters: int = _setting(96, "Convolution filters.", 1, 4096)
+    kernel: int = _setting(9, "A filter's side; odd.", 1, 31)
+    reshaping: Literal["checkered", "stacked"] = _setting("checkered", "How the embeddings fill the grid.")
+    padding: Literal["circular", "zero"] = _setting("circular", "What a filter reads past the grid's edge.")
+    attention: Literal["lpsenet", "senet", "none"] = _setting("lpsenet", "The gate on the feature maps.")
+    reduction: int = _setting(4, "Channels for each hidden unit of the gate.", 1, 4096)
+    permutations: int = _setting(1, "Checkered grids, each shuffled its own way.", 1, 16)
+    last_relu: bool = _setting(True, "Whether the query vector passes through a ReLU.")
+    input_dropout: float = _share(0.2, "Dropout on the grid.")
+    gate_dropout: float = _share(0.1, "Dropout inside LPSENet.")
+    channel_dropout: float = _share(0.5, "Dropout of whole feature maps.")
+    hidden_dropout: float = _share(0.5, "Dropout on the query vector.")
+    candidate_dropout: float = _share(0.0, "Dropout on the candidates' embeddings.")
+
+    def __post_init__(self) -> None:
+        for declared in fields(self):
+            object.__setattr__(self, declared.name, _checked(declared, getattr(self, declared.name)))
+
+
+@dataclass(frozen=True)
+class Settings(Architecture):
+    """The architecture, and how it is trained."""
+
+    preset: str = _setting("default", "The recipe that the other settings start from.")
+    seed: int = _setting(0, "Seeds the split, the weights, the batches and dropout.", 0, 2**63 - 1)
+    epochs: int = _setting(0, "Passes over the training examples; 0 for no such limit.", 0, 10**9)
+    steps: int = _setting(0, "Batches to train on; 0 for no such limit.", 0, 10**12)
+    time_limit: float = _setting(0.0, "Seconds to fit the whole schedule into; 0 for no such limit.", 0, 1e8)
+    patience: int = _setting(0, "Stop after this many validations with no gain; 0 never does.")
+    holdout: float = _setting(0.1, "Share of a single file's facts kept back to measure on.", 0, 0.9)
+    refit_share: float = _share(0.15, "Share of the budget spent on all of a single file, after measuring.")
+
+    regime: Literal["1-n", "sampled"] = _setting(
+        "sampled",
+        "An example is a distinct query with all its answers (1-n), or a fact with its own negatives.",
+    )
+    negatives: int = _setting(1000, "Sampled regime: negatives for each fact.", 1, 10**6)
+    candidates: int = _setting(0, "1-n regime: entities drawn for a batch to share; 0 scores them all.")
+    draw_power: float = _setting(0.0, "1-n regime: draw a query by its answers' count to this power.", 0, 1)
+    weight_power: float = _setting(
+        0.0, "1-n regime: weigh a query by its answers' count to this power.", 0, 1
+    )
+    loss: Literal["bce", "softmax"] = _setting("bce", "Binary cross-entropy, or cross-entropy of a softmax.")
+    smoothing: float = _share(0.1, "Label smoothing.")
+    relation_loss: float = _setting(0.0, "Weight of the loss for telling a fact's relation from its ends.")
+    cubic_penalty: float = _setting(0.0, "Weight of the penalty on the embeddings' cubed values (N3).")
+
+    batch_size: int = _setting(128, "Examples in a step; batch norm needs two.", 2, 2**20)
+    optimizer: Literal["adam", "muon"] = _setting("adam", "muon: Muon on the linear layer, Adam on the rest.")
+    learning_rate: float = _setting(0.0001, "The peak learning rate.", 1e-12, 1e6)
+    schedule: Literal["constant", "linear"] = _setting("constant", "linear: warm up, then fall to zero.")
+    weight_decay: float = _setting(0.0, "Decoupled decay of the linear layer.", 0, 1e3)
+    embedding_decay: float = _setting(0.0, "Decoupled decay of the embeddings.", 0, 1e3)
+    beta2: float = _setting(0.999, "How slowly Adam forgets the size of gradients.", 0, 0.999999)
+    precision: Literal["auto", "float32", "bfloat16"] = _setting(
+        "auto", "Of the products in training. auto takes bfloat16 where the hardware has it."
+    )
+    checkpoint_seconds: float = _setting(30.0, "Least time between checkpoints.")
+
+
+FIELDS = {declared.name: declared for declared in fields(Settings)}
+
+
+def checked(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings by name, typed or as text from a command line, each as the type that it is declared with."""
+    named = {str(name).strip().replace("-", "_"): value for name, value in values.items()}
+    for name in named.keys() - FIELDS.keys():
+        raise unknown("setting", name, FIELDS)
+    return {name: _checked(FIELDS[name], value) for name, value in named.items()}
+
+
+def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The settings in a TOML file of `name = value` lines."""
+    try:
+        return checked(tomllib.loads(Path(path).expanduser().read_text(encoding="utf-8-sig")))
+    except (OSError, ValueError) as error:
+        raise IntseError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _checked(declared: Field[Any], value: Any) -> Any:
+    name, kind = declared.name, declared.type
+    if kind in (int, float):
+        return _checked_number(declared, value)
+    text = str(value).strip().lower()
+    if kind is bool:
+        if text not in ("true", "false"):
+            raise IntseError(f"{name} must be true or false, not {value!r:.80}.")
+        return text == "true"
+    if (choices := get_args(kind)) and text not in choices:
+        raise unknown(name, str(value), choices)
+    return text
+
+
+def _checked_number(declared: Field[Any], value: Any) -> float:
+    low, high = declared.metadata["low"], declared.metadata["high"]
+    try:
+        # Through text, so that 2.5 and True are refused as whole numbers rather than rounded.
+        number = int(str(value)) if declared.type is int else float(str(value))
+    except ValueError:
+        number = math.nan
+    if not low <= number <= high or number == math.inf:
+        kind = "a whole number" if declared.type is int else "a number"
+        span = f"of at least {low}" if high == math.inf else f"from {low} to {high:,}"
+        raise IntseError(f"{declared.name} must be {kind} {span}, not {value!r:.80}.")
+    return number

@@ -1,0 +1,166 @@
+"""A whole training: set up or resume, fit, measure, and for a single file fit again on every fact."""
+
+import logging
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from importlib.metadata import version
+from typing import Any
+
+import torch
+
+from intse.errors import IntseError
+from intse.graph.graph import Graph
+from intse.hardware import choose_device, choose_precision, flushing_denormals, keeping_freed_memory
+from intse.inference.measuring import measure
+from intse.inference.scorer import Scorer
+from intse.inference.weights import as_tensors, new_model
+from intse.models import Model
+from intse.progress import Progress
+from intse.settings import Settings
+from intse.storage import parts
+from intse.storage.folder import Folder
+from intse.storage.saved import SavedRun
+from intse.training import transfer
+from intse.training.budget import Budget
+from intse.training.holdout import held_out
+from intse.training.learner import Learner
+from intse.training.loop import Loop
+from intse.training.memory import check_fits
+from intse.training.presets import resolve
+from intse.training.resuming import can_be_extended, resumed_settings
+from intse.training.state import Journal
+from intse.training.validation import Validator
+
+log = logging.getLogger("intse")
+
+_REFIT_RATE = 0.3  # of the peak: enough to learn the new facts without unsettling the rest
+
+
+@dataclass(frozen=True)
+class Request:
+    graph: Graph
+    out: str | os.PathLike[str]
+    chosen: Mapping[str, Any]  # the settings that the user gave, checked
+    device: str
+    resume: bool
+    overwrite: bool
+    parent: SavedRun | None
+    progress: Progress
+
+
+@torch.enable_grad()
+def train(request: Request) -> None:
+    if request.resume and request.overwrite:
+        raise IntseError("Choose one of --resume and --overwrite.")
+    device = choose_device(request.device)
+    folder = Folder(request.out)
+    gpus = [device] if device.type == "cuda" else []
+    # Settings are checked before the folder is made, so that a refusal leaves nothing behind.
+    plan = None if request.resume and folder.holds_run else _plan(request, device)
+    with folder.locked(), torch.random.fork_rng(gpus), flushing_denormals(), keeping_freed_memory():
+        if not folder.holds_run:
+            folder.commit({}, {})  # claims the folder before any part is in it
+        if request.overwrite or not Folder(folder.path).open().record:
+            job = _Job.started(request, folder, *(plan or _plan(request, device)), device)
+        elif request.resume:
+            job = _Job.resumed(request, device)
+        else:
+            raise IntseError(
+                f"{folder.path} already holds a run. Use --resume, --overwrite or another --out."
+            )
+        job.run()
+
+
+def _plan(request: Request, device: torch.device) -> tuple[Graph, Settings]:
+    given, chosen, parent = request.graph, request.chosen, request.parent
+    graph = held_out(given, chosen.get("holdout"), chosen.get("seed", Settings.seed))
+    if parent is not None:
+        chosen = transfer.inherited(parent, chosen)
+        graph = transfer.without_seen_holdout(graph, parent, may_move=not given.is_split)
+    settings = resolve(graph, chosen)
+    check_fits(graph, settings, device)
+    return graph, settings
+
+
+@dataclass
+class _Job:
+    graph: Graph
+    settings: Settings
+    model: Model
+    journal: Journal
+    progress: Progress
+
+    @classmethod
+    def started(
+        cls, request: Request, folder: Folder, graph: Graph, settings: Settings, device: torch.device
+    ) -> "_Job":
+        torch.manual_seed(settings.seed)
+        model = new_model(graph, settings)
+        if request.parent is not None:
+            transfer.carry_over(model, graph, request.parent)
+        journal = Journal(folder, unsaved=dict(parts.pack_graph(graph)))
+        journal.keep_weights(model)
+        journal.save(
+            settings=asdict(settings),
+            data=parts.describe_data(request.graph),
+            refits=graph.is_split and not request.graph.is_split and settings.refit_share > 0,
+            parameters=sum(weight.numel() for weight in model.parameters()),
+            environment={
+                "intse": version("intse"),
+                "torch": torch.__version__,
+                "device": device.type,
+                "precision": choose_precision(settings.precision, device),
+                "threads": torch.get_num_threads(),
+            },
+        )
+        return cls(graph, settings, model.to(device), journal, request.progress)
+
+    @classmethod
+    def resumed(cls, request: Request, device: torch.device) -> "_Job":
+        saved = SavedRun(request.out)
+        settings = resumed_settings(saved, request.graph, request.chosen)
+        check_fits(saved.graph, settings, device)
+        journal = Journal.of(saved.folder)
+        if settings != saved.settings:
+            journal.state.stage = "fit"
+            journal.unsaved[parts.RANKS] = None
+            journal.save(settings=asdict(settings))
+        if journal.state.stage == "done":
+            log.info("This run has already finished.")
+        model = new_model(saved.graph, settings)
+        model.load_state_dict(as_tensors(saved.weights))
+        return cls(saved.graph, settings, model.to(device), journal, request.progress)
+
+    def run(self) -> None:
+        journal, state, settings = self.journal, self.journal.state, self.settings
+        refit_share = settings.refit_share if journal.folder.record["refits"] else 0.0
+        if state.stage == "fit":
+            self._fit(self.graph, 1 - refit_share, settings.learning_rate)
+            state.stage = "measure"
+            journal.save()
+        if state.stage == "measure":
+            self.model.load_state_dict(as_tensors(parts.read_arrays(journal.folder, parts.WEIGHTS)))
+            scorer = Scorer(self.model.eval())
+            journal.unsaved[parts.RANKS] = parts.pack_arrays(measure(scorer, self.graph, self.progress))
+            state.stage = "done"
+            if refit_share:
+                state.stage, state.stage_steps, state.stage_seconds = "refit", 0, 0.0
+            journal.save()
+        if state.stage == "refit":
+            whole = replace(self.graph, train=self.graph.facts, valid=self.graph.valid[:0])
+            self._fit(whole, refit_share, _REFIT_RATE * settings.learning_rate)
+            state.stage = "done"
+            journal.save()
+
+    def _fit(self, graph: Graph, share: float, rate: float) -> None:
+        journal, settings = self.journal, self.settings
+        # Seeded afresh, so that a stage resumed before its first checkpoint starts the same way.
+        torch.manual_seed(settings.seed + journal.state.steps + 1)
+        learner = Learner(self.model, graph.train, settings)
+        if parts.CHECKPOINT in journal.folder:
+            learner.restore(as_tensors(parts.read_arrays(journal.folder, parts.CHECKPOINT)))
+        budget = Budget.share_of(settings, share, learner.batches.steps_per_epoch)
+        validator = Validator(learner, graph) if len(graph.valid) else None
+        Loop(learner, journal, budget, validator, self.progress).run(rate)
+        journal.keep_checkpoint(learner if can_be_extended(settings, journal.folder) else None)

@@ -1,0 +1,48 @@
+"""Losses on a batch's scores, each with its gradient.
+
+The gradient is written out because autograd would make several more passes over (batch, entities) values.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from intse.settings import Settings
+from intse.training.batches import Batch
+
+
+def softmax(scores: Tensor, batch: Batch[Tensor], settings: Settings, _: int) -> tuple[Tensor, Tensor]:
+    """Cross-entropy against the query's answers, with `smoothing` of the target spread over all."""
+    smoothing, rows, columns = settings.smoothing, batch.rows, batch.columns
+    if batch.chances is None:
+        even = scores.new_full(scores.shape[1:], 1 / scores.shape[1])
+    else:  # each candidate stands for the entities that were not drawn
+        scores = scores - batch.chances.log().to(scores.dtype)
+        even = F.normalize(1 / batch.chances, p=1, dim=0).to(scores.dtype)
+    gradient = scores.softmax(1)
+    log_totals = scores.amax(1).float() - gradient.amax(1).float().log()
+    targets = (1 - smoothing) * batch.weights[rows] * batch.shares
+    loss = batch.weights @ log_totals - targets @ scores[rows, columns].float()
+    if smoothing:
+        loss -= smoothing * batch.weights @ (scores @ even).float()
+        gradient.sub_(even, alpha=smoothing)
+    gradient.mul_(batch.weights.to(scores.dtype)[:, None])
+    gradient[rows, columns] = (gradient[rows, columns] - targets).to(scores.dtype)
+    return loss, gradient
+
+
+def bce(scores: Tensor, batch: Batch[Tensor], settings: Settings, entity_count: int) -> tuple[Tensor, Tensor]:
+    """Mean binary cross-entropy against (1 − smoothing) y + 1/N, as in ConvE's and InteractE's code."""
+    false = 1 / entity_count if settings.smoothing else 0.0
+    true = min(1.0, 1 - settings.smoothing + false)
+    rows, columns = batch.rows, batch.columns
+    weights = batch.weights / scores.shape[1]
+    answers = scores[rows, columns].float()
+    by_query = F.softplus(scores).sum(1).float() - false * scores.sum(1).float()
+    loss = weights @ by_query - (true - false) * weights[rows] @ answers
+    gradient = scores.sigmoid().sub_(false).mul_(weights.to(scores.dtype)[:, None])
+    gradient[rows, columns] = (weights[rows] * (torch.sigmoid(answers) - true)).to(scores.dtype)
+    return loss, gradient
+
+
+LOSSES = {"softmax": softmax, "bce": bce}

@@ -1,0 +1,33 @@
+"""From a preset, a graph's statistics and the user's choices to the settings of a run."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from intse.errors import unknown
+from intse.graph.graph import Graph
+from intse.models import model_class
+from intse.settings import Settings
+from intse.training.recipe import recipe
+
+PRESETS = ("default", "paper", "paper-fb", "paper-wn")
+LIMITS = ("epochs", "steps", "time_limit")
+# Midway, by ratio, between FB15k-237's 18.7 training facts for each entity and WN18RR's 2.1.
+_DENSE = math.sqrt(18.7 * 2.1)
+
+
+def resolve(graph: Graph, chosen: Mapping[str, Any]) -> Settings:
+    """`chosen` has been through `settings.checked`. Only the graph's training facts play a part."""
+    model = model_class(chosen.get("model", Settings.model))
+    preset = chosen.get("preset", Settings.preset)
+    if preset not in PRESETS:
+        raise unknown("preset", preset, PRESETS)
+    if preset == "paper":
+        preset = "paper-fb" if len(graph.train) >= _DENSE * len(graph.entities) else "paper-wn"
+    base = (
+        recipe(graph, chosen) if preset == "default" else dict(model.published[preset.removeprefix("paper-")])
+    )
+    # Any limit that the user sets takes the place of the preset's.
+    has_limit = any(chosen.get(limit) for limit in LIMITS)
+    limits = {limit: (chosen if has_limit else base).get(limit, 0) for limit in LIMITS}
+    return Settings(**{**base, **model.defining, **chosen, **limits})

@@ -1,0 +1,117 @@
+"""The fast IntSE against the plain one: scores, gradients and running statistics."""
+
+import pytest
+import torch
+from reference import PlainIntSE
+
+from intse.errors import IntseError
+from intse.models import model_class
+from intse.models.parts.dropout import Dropout
+from intse.models.parts.layout import checkered, grid_for
+from intse.settings import Architecture
+
+NO_DROPOUT = {"input_dropout": 0, "gate_dropout": 0, "channel_dropout": 0, "hidden_dropout": 0}
+SHAPES = {
+    "square": {"dimension": 18, "filters": 6, "kernel": 3},
+    "oblong": {"dimension": 12, "filters": 5, "kernel": 5},
+    "odd side": {"dimension": 15, "filters": 4, "kernel": 3, "last_relu": False},
+    "wider than the grid": {"dimension": 8, "filters": 4, "kernel": 9},
+    "in column blocks": {"dimension": 32, "filters": 96, "kernel": 5},
+    "in column blocks, zero padded": {"dimension": 24, "filters": 96, "kernel": 5, "padding": "zero"},
+    "stacked": {"dimension": 18, "filters": 6, "kernel": 3, "reshaping": "stacked", "padding": "zero"},
+    "three boards": {"dimension": 12, "filters": 4, "kernel": 3, "permutations": 3},
+    "no attention": {"dimension": 18, "filters": 4, "kernel": 1, "attention": "none", "permutations": 2},
+}
+
+
+def pair(**changes):
+    torch.manual_seed(0)
+    settings = Architecture(**changes)
+    fast = model_class("intse")(23, 3, settings)
+    with torch.no_grad():  # away from the initial zeros and ones, which would hide mistakes
+        for weight in fast.parameters():
+            weight.add_(0.2 * torch.randn_like(weight))
+    return fast.double(), PlainIntSE(fast, settings).double()
+
+
+def assert_same_step(fast, plain):
+    entities, relations = torch.randint(23, (10,)), torch.randint(6, (10,))
+    upstream = torch.randn(10, 23, dtype=torch.float64)
+    scores = []
+    for model in (fast, plain):
+        model.zero_grad()
+        scores.append(model(entities, relations))
+        scores[-1].backward(upstream)
+    close = {"rtol": 1e-4, "atol": 1e-4}  # the convolution's constants were rounded to float32
+    torch.testing.assert_close(*scores, **close)
+    gradients = plain.translated({name: weight.grad for name, weight in fast.named_parameters()})
+    torch.testing.assert_close(gradients, {name: w.grad for name, w in plain.named_parameters()}, **close)
+    torch.testing.assert_close(plain.translated(fast.state_dict()), dict(plain.state_dict()), **close)
+
+
+@pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
+def test_matches_the_plain_model_in_training_and_evaluation(shape):
+    fast, plain = pair(**shape, **NO_DROPOUT)
+    assert_same_step(fast.train(), plain.train())
+    assert_same_step(fast.train(), plain.train())
+    assert_same_step(fast.eval(), plain.eval())
+
+
+def test_each_dropout_acts_where_the_plain_model_has_it():
+    fast, plain = pair(**SHAPES["oblong"])
+    masks = {
+        "input_dropout": torch.rand(10, 1, 4, 6).double(),
+        "gate_dropout": torch.rand(10, 1, 1, 1).double(),
+        "channel_dropout": torch.rand(10, 5, 1, 1).double(),
+        "hidden_dropout": torch.rand(10, 12).double(),
+    }
+    for name, mask in masks.items():
+        getattr(plain, name).forward = mask.mul
+    fast.input_dropout.forward = masks["input_dropout"].flatten(1).T.mul
+    fast.gate.dropout.forward = masks["gate_dropout"].flatten(1).mul
+    fast.channel_dropout.forward = masks["channel_dropout"].flatten(1).mul
+    fast.hidden_dropout.forward = masks["hidden_dropout"].mul
+    assert_same_step(fast, plain)
+
+
+def test_bfloat16_stays_close_to_float32():
+    fast, plain = (model.float() for model in pair(**SHAPES["in column blocks"], **NO_DROPOUT))
+    entities, relations, upstream = torch.randint(23, (64,)), torch.randint(6, (64,)), torch.randn(64, 23)
+    with torch.autocast("cpu", torch.bfloat16):
+        scores = fast(entities, relations)
+    expected = plain(entities, relations)
+    for result in (scores, expected):
+        result.backward(upstream.to(result.dtype))
+    assert (scores - expected).norm() < 0.02 * expected.norm()
+    gradients = plain.translated({name: weight.grad for name, weight in fast.named_parameters()})
+    for name in ("entities.weight", "convolution.weight", "linear.weight", "expand.weight"):
+        assert (
+            torch.cosine_similarity(gradients[name].flatten(), plain.get_parameter(name).grad.flatten(), 0)
+            > 0.98
+        )
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.5, 0.9])
+def test_dropout_drops_its_share_and_keeps_the_mean(rate):
+    torch.manual_seed(0)
+    dropped = Dropout(rate)(torch.ones(999, 201))
+    assert (dropped == 0).float().mean().item() == pytest.approx(rate, abs=0.005)
+    assert dropped.unique().tolist() == pytest.approx([0, 1 / (1 - rate)], rel=1e-3)
+    assert Dropout(rate).eval()(torch.ones(5)).tolist() == [1] * 5
+
+
+@pytest.mark.parametrize(("height", "width"), [(4, 4), (10, 20), (5, 6), (2, 7)])
+def test_checkered_cells_alternate_and_use_each_component_once(height, width):
+    for number, board in enumerate(checkered(height, width, 3)):
+        assert sorted(board.flatten().tolist()) == list(range(height * width))
+        for i in range(height):
+            for j in range(width):
+                assert (board[i, j] < height * width // 2) == ((i + j + number) % 2 == 0)
+
+
+def test_the_grid_is_as_square_as_it_can_be():
+    assert [grid_for(size, 9) for size in (200, 100, 50)] == [(20, 20), (10, 20), (10, 10)]
+    with pytest.raises(IntseError, match=r"2×97 grid.*96, 98.*at most 5"):
+        grid_for(97, 9)
+    with pytest.raises(IntseError, match="odd"):
+        grid_for(200, 4)
