@@ -1,4 +1,4 @@
-"""IntSE layer by layer, as the paper describes it: the tests' reference and the benchmarks' plain baseline."""
+"""IntSE layer by layer, as in the paper: the tests' reference and the benchmarks' plain baseline."""
 
 import torch
 from torch import nn

@@ -85,6 +85,7 @@ class Settings(Architecture):
     precision: Literal["auto", "float32", "bfloat16"] = _setting(
         "auto", "Of the products in training. auto takes bfloat16 where the hardware has it."
     )
+    evidence: bool = _setting(True, "After training, fit path evidence and probabilities on held-out facts.")
     checkpoint_seconds: float = _setting(30.0, "Least time between checkpoints.")
 
 

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import typer
 
-from intse.cli import answers, data, training
+from intse.cli import answers, data, publishing, training
 from intse.cli.output import Notices, printable
 from intse.errors import IntseError
 
@@ -20,17 +20,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    training.demo,
-    data.inspect,
-    data.split,
-    training.train,
-    training.settings,
-    answers.evaluate,
-    answers.predict,
-    answers.score,
-):
-    app.command()(command)
+for module in (training, data, answers, publishing):
+    for command in module.COMMANDS:
+        app.command()(command)
 
 
 def main() -> None:

@@ -83,3 +83,6 @@ def split(
     if untested := made.untested_relations:
         say(f"Relations with no test facts{_cut(len(untested))}: {', '.join(untested[:_MOST_ROWS])}")
     return say(f"Written to {out}")
+
+
+COMMANDS = (inspect, split)

@@ -40,7 +40,8 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[str]], title: str 
     for row in cells:
         table.add_row(*map(Text, row))
     if title:
-        say(f"\n{title}")
+        say()
+        say(title)
     Console(width=None if sys.stdout.isatty() else 1000).print(table)
 
 

@@ -42,7 +42,7 @@ class Folder:
             raise self._damaged(MANIFEST, "cannot be read") from error
         if version > FORMAT:
             raise IntseError(
-                f"{self.path} has format {version}, but this intse reads up to format {FORMAT}. Upgrade intse."
+                f"{self.path} has format {version}; this intse reads up to format {FORMAT}. Upgrade intse."
             )
         if checksum != _checksum(_canonical(manifest)):
             raise self._damaged(MANIFEST, "has been edited")
