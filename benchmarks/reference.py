@@ -14,22 +14,22 @@ class PlainIntSE(nn.Module):
         channels, dimension, kernel = boards * settings.filters, settings.dimension, settings.kernel
         hidden = max(1, channels // settings.reduction)
         mode = "circular" if settings.padding == "circular" else "zeros"
+        margin = 0 if settings.padding == "none" else kernel // 2
+        self.map_shape = [side + 2 * margin - kernel + 1 for side in (height, width)]
         self.register_buffer("places", fast.places.clone())
         self.entities = nn.Embedding(fast.entity_count, dimension)
         self.relations = nn.Embedding(2 * fast.relation_count, dimension)
         self.bias = nn.Parameter(torch.zeros(fast.entity_count))
         self.input_norm = nn.BatchNorm2d(boards)
         self.input_dropout = nn.Dropout(settings.input_dropout)
-        self.convolution = nn.Conv2d(
-            1, settings.filters, kernel, 1, kernel // 2, bias=False, padding_mode=mode
-        )
+        self.convolution = nn.Conv2d(1, settings.filters, kernel, 1, margin, bias=False, padding_mode=mode)
         self.map_norm = nn.BatchNorm2d(channels)
         self.attends = settings.attention != "none"
         if self.attends:
             self.reduce, self.expand = nn.Conv2d(channels, hidden, 1), nn.Conv2d(hidden, channels, 1)
             self.gate_dropout = nn.Dropout(settings.gate_dropout if settings.attention == "lpsenet" else 0)
         self.channel_dropout = nn.Dropout2d(settings.channel_dropout)
-        self.linear = nn.Linear(channels * height * width, dimension)
+        self.linear = nn.Linear(channels * self.map_shape[0] * self.map_shape[1], dimension)
         self.hidden_dropout = nn.Dropout(settings.hidden_dropout)
         self.hidden_norm = nn.BatchNorm1d(dimension)
         self.last_relu = settings.last_relu
@@ -38,7 +38,7 @@ class PlainIntSE(nn.Module):
     def forward(self, entities, relations):
         boards = torch.cat([self.entities(entities), self.relations(relations)], 1)[:, self.places]
         boards = self.input_dropout(self.input_norm(boards))
-        maps = self.convolution(boards.flatten(0, 1)[:, None]).view(len(boards), -1, *boards.shape[2:])
+        maps = self.convolution(boards.flatten(0, 1)[:, None]).view(len(boards), -1, *self.map_shape)
         maps = self.map_norm(maps).relu()
         if self.attends:
             squeezed = self.reduce(F.adaptive_avg_pool2d(maps, 1)).relu()
@@ -58,7 +58,7 @@ class PlainIntSE(nn.Module):
         own, result = self.state_dict(), {}
         for name, tensor in tensors.items():
             if name == "projection.weight":
-                tensor = tensor.view(len(tensor), *self.places.shape[1:], -1).permute(0, 3, 1, 2)
+                tensor = tensor.view(len(tensor), *self.map_shape, -1).permute(0, 3, 1, 2)
             for old, new in renames.items():
                 name = name.replace(old, new)
             result[name] = tensor.reshape(own[name].shape)

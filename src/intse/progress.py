@@ -11,6 +11,7 @@ class Update:
     loss: float | None = None
     mrr: float | None = None  # the latest on validation facts
     speed: float | None = None  # examples a second
+    step: int | None = None
 
 
 Progress = Callable[[Update], None]

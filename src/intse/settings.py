@@ -31,10 +31,16 @@ class Architecture:
     filters: int = _setting(96, "Convolution filters.", 1, 4096)
     kernel: int = _setting(9, "A filter's side; odd.", 1, 31)
     reshaping: Literal["checkered", "stacked"] = _setting("checkered", "How the embeddings fill the grid.")
-    padding: Literal["circular", "zero"] = _setting("circular", "What a filter reads past the grid's edge.")
-    attention: Literal["lpsenet", "senet", "none"] = _setting("lpsenet", "The gate on the feature maps.")
+    padding: Literal["circular", "zero", "none"] = _setting("circular", "What a filter reads past the edge.")
+    attention: Literal["lpsenet", "senet", "eca", "eca-prime", "sknet", "spatial", "none"] = _setting(
+        "lpsenet", "The gate on the feature maps."
+    )
     reduction: int = _setting(4, "Channels for each hidden unit of the gate.", 1, 4096)
     permutations: int = _setting(1, "Checkered grids, each shuffled its own way.", 1, 16)
+    relation_dimension: int = _setting(
+        0, "TuckER: numbers in a relation; 0 for `dimension`.", 0, MAX_DIMENSION
+    )
+    margin: float = _setting(9.0, "TransE and RotatE: the distance that scores zero.", 0, 1e4)
     last_relu: bool = _setting(True, "Whether the query vector passes through a ReLU.")
     input_dropout: float = _share(0.2, "Dropout on the grid.")
     gate_dropout: float = _share(0.1, "Dropout inside LPSENet.")
@@ -70,13 +76,19 @@ class Settings(Architecture):
     weight_power: float = _setting(
         0.0, "1-n regime: weigh a query by its answers' count to this power.", 0, 1
     )
-    loss: Literal["bce", "softmax"] = _setting("bce", "Binary cross-entropy, or cross-entropy of a softmax.")
+    loss: Literal["bce", "softmax", "adversarial"] = _setting(
+        "bce", "Binary cross-entropy, cross-entropy of a softmax, or RotatE's loss for the sampled regime."
+    )
+    temperature: float = _setting(1.0, "Adversarial loss: how strongly it favours the hardest negatives.")
+    rare_first: bool = _setting(False, "Sampled regime: weigh down the facts of queries with many answers.")
     smoothing: float = _share(0.1, "Label smoothing.")
     relation_loss: float = _setting(0.0, "Weight of the loss for telling a fact's relation from its ends.")
-    cubic_penalty: float = _setting(0.0, "Weight of the penalty on the embeddings' cubed values (N3).")
+    penalty: float = _setting(0.0, "Weight of the model's own penalty; for most, on cubed values (N3).")
 
     batch_size: int = _setting(128, "Examples in a step; batch norm needs two.", 2, 2**20)
-    optimizer: Literal["adam", "muon"] = _setting("adam", "muon: Muon on the linear layer, Adam on the rest.")
+    optimizer: Literal["adam", "muon", "adagrad"] = _setting(
+        "adam", "muon: Muon on the linear layer, Adam on the rest."
+    )
     learning_rate: float = _setting(0.0001, "The peak learning rate.", 1e-12, 1e6)
     schedule: Literal["constant", "linear"] = _setting("constant", "linear: warm up, then fall to zero.")
     weight_decay: float = _setting(0.0, "Decoupled decay of the linear layer.", 0, 1e3)
@@ -88,13 +100,20 @@ class Settings(Architecture):
     evidence: bool = _setting(True, "After training, fit path evidence and probabilities on held-out facts.")
     checkpoint_seconds: float = _setting(30.0, "Least time between checkpoints.")
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.loss == "adversarial" and self.regime != "sampled":
+            raise IntseError("loss=adversarial needs regime=sampled.")
+
 
 FIELDS = {declared.name: declared for declared in fields(Settings)}
 
 
 def checked(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Settings by name, typed or as text from a command line, each as the type that it is declared with."""
-    named = {str(name).strip().replace("-", "_"): value for name, value in values.items()}
+    """Settings by name, typed or as text from a command line, each as its declared type. None is unset."""
+    named = {
+        str(name).strip().replace("-", "_"): value for name, value in values.items() if value is not None
+    }
     for name in named.keys() - FIELDS.keys():
         raise unknown("setting", name, FIELDS)
     return {name: _checked(FIELDS[name], value) for name, value in named.items()}

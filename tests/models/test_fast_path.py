@@ -19,6 +19,8 @@ SHAPES = {
     "in column blocks": {"dimension": 32, "filters": 96, "kernel": 5},
     "in column blocks, zero padded": {"dimension": 24, "filters": 96, "kernel": 5, "padding": "zero"},
     "stacked": {"dimension": 18, "filters": 6, "kernel": 3, "reshaping": "stacked", "padding": "zero"},
+    "unpadded": {"dimension": 15, "filters": 4, "kernel": 3, "padding": "none"},
+    "unpadded, in column blocks": {"dimension": 50, "filters": 96, "kernel": 3, "padding": "none"},
     "three boards": {"dimension": 12, "filters": 4, "kernel": 3, "permutations": 3},
     "no attention": {"dimension": 18, "filters": 4, "kernel": 1, "attention": "none", "permutations": 2},
 }
@@ -110,8 +112,8 @@ def test_checkered_cells_alternate_and_use_each_component_once(height, width):
 
 
 def test_the_grid_is_as_square_as_it_can_be():
-    assert [grid_for(size, 9) for size in (200, 100, 50)] == [(20, 20), (10, 20), (10, 10)]
-    with pytest.raises(IntseError, match=r"2×97 grid.*96, 98.*at most 5"):
-        grid_for(97, 9)
+    assert [grid_for(size, 9, "circular") for size in (200, 100, 50)] == [(20, 20), (10, 20), (10, 10)]
+    with pytest.raises(IntseError, match=r"2×97 grid.*96, 98"):
+        grid_for(97, 9, "circular")
     with pytest.raises(IntseError, match="odd"):
-        grid_for(200, 4)
+        grid_for(200, 4, "circular")

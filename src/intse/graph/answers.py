@@ -46,6 +46,13 @@ class AnswerIndex:
     def _query_keys(self, entities: Ids, relations: Ids) -> Ids:
         return entities * self._relation_span + relations
 
+    def inverse(self, relations: Ids) -> Ids:
+        return (relations + self._relation_span // 2) % self._relation_span
+
+    def places(self, entities: Ids, relations: Ids) -> Ids:
+        """Where in this index each query is. All must have an answer."""
+        return np.searchsorted(self._keys, self._query_keys(entities, relations))
+
     def answers_at(self, queries: Ids) -> tuple[Ids, Ids]:
         """(row, answer) pairs for queries given by their place in this index; rows count the queries."""
         rows, places = concatenated_ranges(self.starts[queries], self.counts[queries])

@@ -1,6 +1,6 @@
 """The contract that every model keeps."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 import torch
@@ -38,17 +38,24 @@ class Model(nn.Module):
     """
 
     # The published settings for each benchmark, as changes to the defaults in `Settings`.
-    published: ClassVar[Mapping[str, Mapping[str, Any]]] = {"fb": {}, "wn": {}}
-    # What makes this model differ from IntSE under every preset.
+    published: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    # Where this model's default differs from the default recipe.
+    recipe: ClassVar[Mapping[str, Any]] = {}
+    # Settings that make this model what it is, under every preset.
     defining: ClassVar[Mapping[str, Any]] = {}
+    reconstructed: ClassVar[bool] = False  # built from a formula alone, with sizes and training inferred
     entity_bias: ClassVar[bool] = True
+    inverse_rows: ClassVar[bool] = True  # whether an inverse relation has an embedding of its own
 
     def __init__(self, entity_count: int, relation_count: int, settings: Architecture) -> None:
         super().__init__()
         self.entity_count, self.relation_count = entity_count, relation_count
         self.entities = Table(entity_count, settings.dimension, bias=self.entity_bias)
-        self.relations = Table(2 * relation_count, settings.dimension)
+        self.relations = Table((1 + self.inverse_rows) * relation_count, self.relation_dimension(settings))
         self.candidate_dropout = Dropout(settings.candidate_dropout)
+
+    def relation_dimension(self, settings: Architecture) -> int:
+        return settings.dimension
 
     def query(self, entities: Tensor, relations: Tensor) -> Tensor:
         """From two (batch, dimension) embeddings to the vector that candidates are multiplied by."""
@@ -57,22 +64,33 @@ class Model(nn.Module):
     def forward(self, entities: Tensor, relations: Tensor, candidates: Tensor | None = None) -> Tensor:
         """(batch, candidates) scores: of every entity, of a shared list, or of a (batch, count) list each."""
         queries = self.query(self.entities(entities), self.relations(relations))
+        return self.products(queries, candidates, self.entities)
+
+    def products(
+        self, queries: Tensor, candidates: Tensor | None, vectors: Callable[[Tensor | None], Tensor]
+    ) -> Tensor:
+        """Each query vector times its candidates' `vectors`, plus their biases."""
         if candidates is None or candidates.dim() == 1:
-            return self._against(queries, candidates)
+            shared = self.candidate_dropout(in_working_precision(vectors(candidates)))
+            return F.linear(queries, shared, self.entities.biases(candidates))
         if candidates.shape[1] * 64 > self.entity_count:
             # One product with the whole table is faster than gathering this many rows for each query.
-            return self._against(queries, None).gather(1, candidates)
-        scores = (self.candidate_dropout(self.entities(candidates)) * queries[:, None]).sum(2)
+            return self.products(queries, None, vectors).gather(1, candidates)
+        scores = (self.candidate_dropout(vectors(candidates)) * queries[:, None]).sum(2)
         biases = self.entities.biases(candidates)
         return scores if biases is None else scores + biases
 
-    def _against(self, queries: Tensor, candidates: Tensor | None) -> Tensor:
-        vectors = self.candidate_dropout(in_working_precision(self.entities(candidates)))
-        return F.linear(queries, vectors, self.entities.biases(candidates))
+    def penalty(self, heads: Tensor, relations: Tensor, tails: Tensor) -> Tensor:
+        """The model's own term in the loss, for each fact, from its three embeddings."""
+        return cubes(heads) + cubes(tails)
 
     def working_values(self, candidate_count: int) -> int:
         """About how many numbers one query holds while it is scored. Sizes chunks, and estimates cost."""
         return candidate_count
+
+
+def cubes(vectors: Tensor) -> Tensor:
+    return vectors.abs().pow(3).sum(1)
 
 
 def in_working_precision(values: Tensor) -> Tensor:

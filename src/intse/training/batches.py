@@ -123,7 +123,12 @@ class FactBatches(Batches):
         candidates = np.column_stack([answers, self._draw_negatives(queries, rng)])
         ones, rows = np.ones(size), np.arange(size)
         entities, relations = index.entities[queries], index.relations[queries]
-        return Batch(entities, relations, answers, ones / size, rows, 0 * rows, ones, candidates)
+        weights = ones
+        if self.settings.rare_first:  # as in RotatE's code, which starts each query's count at 3
+            weights = (
+                index.counts[queries] + index.counts[index.places(answers, index.inverse(relations))] + 6
+            ) ** -0.5
+        return Batch(entities, relations, answers, weights / weights.sum(), rows, 0 * rows, ones, candidates)
 
     def _draw_negatives(self, queries: Ids, rng: np.random.Generator) -> Ids:
         """Uniform, without replacement: a random window on each query's non-answers, in one shuffle."""

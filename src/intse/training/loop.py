@@ -90,7 +90,7 @@ class Loop:
     def _report(self, spent: float) -> None:
         self._read_losses()
         speed = self.state.examples / self.state.seconds
-        self.progress(Update(_TASKS[self.state.stage], spent, self._loss, self._mrr, speed))
+        self.progress(Update(_TASKS[self.state.stage], spent, self._loss, self._mrr, speed, self.state.steps))
         self._reported = self._clock
 
     def _read_losses(self) -> None:

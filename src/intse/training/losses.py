@@ -45,4 +45,14 @@ def bce(scores: Tensor, batch: Batch[Tensor], settings: Settings, entity_count: 
     return loss, gradient
 
 
-LOSSES = {"softmax": softmax, "bce": bce}
+def adversarial(scores: Tensor, batch: Batch[Tensor], settings: Settings, _: int) -> tuple[Tensor, Tensor]:
+    """RotatE's: the answer in the first column against negatives weighted by how high they score."""
+    signed = torch.cat([-scores[:, :1], scores[:, 1:]], 1).float()
+    hardness = (settings.temperature * signed[:, 1:]).softmax(1)
+    weights = F.pad(hardness, (1, 0), value=1) * batch.weights[:, None] / 2
+    gradient = weights * signed.sigmoid()
+    gradient[:, 0] *= -1
+    return (weights * F.softplus(signed)).sum(), gradient.to(scores.dtype)
+
+
+LOSSES = {"softmax": softmax, "bce": bce, "adversarial": adversarial}

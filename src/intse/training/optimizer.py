@@ -1,4 +1,4 @@
-"""AdamW, with Muon (Jordan et al. 2024) for large linear layers. The state is plain named tensors."""
+"""AdamW, Muon (Jordan et al. 2024) for large linear layers, and Adagrad. The state is plain named tensors."""
 
 import torch
 from torch import Tensor, nn
@@ -17,7 +17,7 @@ class Optimizer:
     def __init__(self, trained: nn.Module, settings: Settings, dtype: torch.dtype) -> None:
         self.settings, self.dtype = settings, dtype
         self.state: dict[str, Tensor] = {}
-        self._adam: dict[float, dict[str, Tensor]] = {}  # by weight decay
+        self._adaptive: dict[float, dict[str, Tensor]] = {}  # by weight decay
         self._muon: dict[str, Tensor] = {}
         for name, weight in trained.named_parameters():
             owner = trained.get_submodule(name.rpartition(".")[0])
@@ -32,13 +32,13 @@ class Optimizer:
             self.state[f"{name}.step"] = weight.new_zeros(())
             is_table = isinstance(owner, Table) and weight.dim() == 2
             decay = settings.embedding_decay if is_table else settings.weight_decay if is_layer else 0.0
-            self._adam.setdefault(decay, {})[name] = weight
+            self._adaptive.setdefault(decay, {})[name] = weight
 
     @torch.no_grad()
     def step(self, rate: float) -> None:
         """Apply the gradients, then release them."""
-        for decay, group in self._adam.items():
-            self._adam_step({name: w for name, w in group.items() if w.grad is not None}, rate, decay)
+        for decay, group in self._adaptive.items():
+            self._adaptive_step({name: w for name, w in group.items() if w.grad is not None}, rate, decay)
         for name, weight in self._muon.items():
             if (gradient := weight.grad) is not None:
                 momentum = self.state[f"{name}.momentum"].lerp_(gradient, 1 - _MUON_MOMENTUM)
@@ -46,15 +46,20 @@ class Optimizer:
                 # Scaled to the size of a typical Adam step, so that one learning rate serves both.
                 weight.mul_(1 - rate * self.settings.weight_decay)
                 weight.add_(update, alpha=-rate * 0.2 * max(weight.shape) ** 0.5)
-        for group in (*self._adam.values(), self._muon):
+        for group in (*self._adaptive.values(), self._muon):
             for weight in group.values():
                 weight.grad = None
 
-    def _adam_step(self, weights: dict[str, Tensor], rate: float, decay: float) -> None:
+    def _adaptive_step(self, weights: dict[str, Tensor], rate: float, decay: float) -> None:
         momenta, squares, steps = (
             [self.state[f"{name}.{kind}"] for name in weights] for kind in ("momentum", "square", "step")
         )
         gradients = [weight.grad.to_dense() for weight in weights.values() if weight.grad is not None]
+        if self.settings.optimizer == "adagrad":
+            for weight, gradient, square in zip(weights.values(), gradients, squares, strict=True):
+                size = square.addcmul_(gradient, gradient).sqrt().add_(1e-10)
+                weight.mul_(1 - rate * decay).addcdiv_(gradient, size, value=-rate)
+            return
         adam(
             list(weights.values()), gradients, momenta, squares, [], steps,
             fused=True, decoupled_weight_decay=True, amsgrad=False, maximize=False,

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from intse.errors import unknown
+from intse.errors import IntseError, unknown
 from intse.graph.graph import Graph
 from intse.models import model_class
 from intse.settings import Settings
@@ -18,15 +18,19 @@ _DENSE = math.sqrt(18.7 * 2.1)
 
 def resolve(graph: Graph, chosen: Mapping[str, Any]) -> Settings:
     """`chosen` has been through `settings.checked`. Only the graph's training facts play a part."""
-    model = model_class(chosen.get("model", Settings.model))
-    preset = chosen.get("preset", Settings.preset)
+    name, preset = chosen.get("model", Settings.model), chosen.get("preset", Settings.preset)
+    model = model_class(name)
     if preset not in PRESETS:
         raise unknown("preset", preset, PRESETS)
+    for setting, value in model.defining.items():
+        if chosen.get(setting, value) != value:
+            raise IntseError(f"{name} always has {setting}={value}. Vary it on --model intse.")
     if preset == "paper":
         preset = "paper-fb" if len(graph.train) >= _DENSE * len(graph.entities) else "paper-wn"
-    base = (
-        recipe(graph, chosen) if preset == "default" else dict(model.published[preset.removeprefix("paper-")])
-    )
+    if preset == "default":
+        base = {**recipe(graph, chosen), **model.recipe}
+    elif not (base := dict(model.published.get(preset.removeprefix("paper-"), {}))):
+        raise IntseError(f"{name} has no published settings. Use the default preset.")
     # Any limit that the user sets takes the place of the preset's.
     has_limit = any(chosen.get(limit) for limit in LIMITS)
     limits = {limit: (chosen if has_limit else base).get(limit, 0) for limit in LIMITS}

@@ -9,13 +9,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-WRAPS = {"circular": True, "zero": False}
 
-
-def _padding_matrix(size: int, margin: int, wraps: bool) -> Tensor:
-    """(size + 2 margin, size): multiplying by it pads a line."""
+def padding_matrix(size: int, kernel: int, padding: str) -> Tensor:
+    """(padded size, size): multiplying by it pads a line."""
+    margin = 0 if padding == "none" else kernel // 2
     sources = torch.arange(-margin, size + margin)
-    return ((sources % size if wraps else sources)[:, None] == torch.arange(size)).float()
+    return ((sources % size if padding == "circular" else sources)[:, None] == torch.arange(size)).float()
 
 
 def _taps(padding: Tensor, kernel: int) -> Tensor:
@@ -49,12 +48,14 @@ class Convolution(nn.Module):
         self.filters = nn.Parameter(nn.init.xavier_normal_(torch.empty(filters, 1, kernel, kernel)))
         self.norm = nn.BatchNorm2d(boards * filters)
 
-        rows, columns = (_padding_matrix(size, kernel // 2, WRAPS[padding]) for size in grid)
+        rows, columns = (padding_matrix(size, kernel, padding) for size in grid)
         row_taps, column_taps = _taps(rows, kernel), _taps(columns, kernel)
-        block = _block_width(grid[1], filters)
+        self.height, self.width = row_taps.shape[1], column_taps.shape[1]
+        self.map_size = self.height * self.width * boards * filters
+        block = _block_width(self.width, filters)
         span = block + kernel - 1
-        if block == grid[1]:
-            column_blocks, band = torch.eye(block)[None], column_taps
+        if block == self.width:
+            column_blocks, band = torch.eye(grid[1])[None], column_taps
         else:
             column_blocks, band = columns.unfold(0, span, block).mT, _taps(torch.eye(span), kernel)
         constants = {
@@ -71,7 +72,7 @@ class Convolution(nn.Module):
 
     def forward(self, boards: Tensor) -> tuple[Tensor, Tensor]:
         """`boards` is (board, height, width, batch), in the precision to work in."""
-        count, height, width, batch = boards.shape
+        count, _, width, batch = boards.shape
         norm = self.norm
         mean, variance = self._statistics(boards)
         gain = norm.weight * torch.rsqrt(variance + norm.eps)
@@ -83,7 +84,7 @@ class Convolution(nn.Module):
             strips = (self.row_padding @ board.flatten(1)).view(-1, width, batch)
             strips = strips[None] if len(self.column_blocks) == 1 else self.column_blocks[:, None] @ strips
             banded = torch.einsum("cab,bjx->jcax", board_filters, self.band).flatten(2).flatten(0, 1)
-            parts.append(_Rows.apply(strips, banded, shift, height))
+            parts.append(_Rows.apply(strips, banded.to(strips.dtype), shift, self.height))
         if count == 1:
             return parts[0]
         maps, means = zip(*parts, strict=True)
@@ -107,7 +108,7 @@ class Convolution(nn.Module):
             mean = (patch_mean.flatten(1) @ filters.T).flatten()
             variance = (((filters @ moments) * filters).sum(2).flatten() - mean**2).clamp(min=0)
         with torch.no_grad():
-            samples = batch * height * width
+            samples = batch * self.height * self.width
             norm.running_mean.lerp_(mean, norm.momentum)
             norm.running_var.lerp_(variance * samples / (samples - 1), norm.momentum)
             norm.num_batches_tracked += 1

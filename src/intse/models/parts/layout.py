@@ -1,6 +1,7 @@
 """Where each component of the entity and the relation goes on the grid."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -30,22 +31,36 @@ def stacked(height: int, width: int, boards: int) -> Tensor:
 LAYOUTS = {"checkered": checkered, "stacked": stacked}
 
 
-def grid_for(dimension: int, kernel: int) -> tuple[int, int]:
-    """Height and width of the squarest grid that holds two embeddings, if the filters fit on it."""
+def squarest(cells: int) -> tuple[int, int]:
+    """The shorter and the longer side."""
+    short = next(side for side in range(math.isqrt(cells), 0, -1) if cells % side == 0)
+    return short, cells // short
+
+
+def shared_grid(dimension: int) -> tuple[int, int]:
+    """The squarest grid that holds two embeddings."""
+    return squarest(2 * dimension)
+
+
+def two_upright_grids(dimension: int) -> tuple[int, int]:
+    """ConvE's: each embedding on its own tall grid, one above the other."""
+    width, height = squarest(dimension)
+    return 2 * height, width
+
+
+def grid_for(
+    dimension: int, kernel: int, padding: str, shape: Callable[[int], tuple[int, int]] = shared_grid
+) -> tuple[int, int]:
+    """Height and width of the grid, if the filters fit on it."""
     if kernel % 2 == 0:
         raise IntseError(f"kernel must be odd: try {kernel - 1} or {kernel + 1}.")
-    height, width = _squarest(dimension)
-    if kernel // 2 > height:
-        fitting = [size for size in range(2, MAX_DIMENSION) if kernel // 2 <= _squarest(size)[0]]
+    least = kernel if padding == "none" else kernel // 2
+    height, width = shape(dimension)
+    if min(height, width) < least:
+        fitting = [size for size in range(2, MAX_DIMENSION + 1) if min(shape(size)) >= least]
         nearby = sorted(sorted(fitting, key=lambda size: abs(size - dimension))[:3])
         raise IntseError(
             f"dimension {dimension} makes a {height}×{width} grid, too narrow for kernel {kernel}. "
-            f"Use dimension {', '.join(map(str, nearby))}, or a kernel of at most {2 * height + 1}."
+            f"Use a smaller kernel, or dimension {', '.join(map(str, nearby))}."
         )
     return height, width
-
-
-def _squarest(dimension: int) -> tuple[int, int]:
-    cells = 2 * dimension
-    height = next(side for side in range(math.isqrt(cells), 0, -1) if cells % side == 0)
-    return height, cells // height

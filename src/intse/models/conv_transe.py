@@ -1,0 +1,54 @@
+"""Conv-TransE (Shang et al. 2019): 1D filters over the entity and the relation as two channels.
+
+score = ReLU(vec(ReLU([ê_s; e_r] ⋆ ω)) W) · ê_o, where ê is the entity table after a batch norm.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from intse.models.convolutional import ConvolutionalModel
+from intse.models.parts.dropout import Dropout
+from intse.models.registry import register
+from intse.settings import Architecture
+
+_PUBLISHED = {
+    "kernel": 3,
+    "input_dropout": 0,
+    "channel_dropout": 0.2,
+    "hidden_dropout": 0.2,
+    "regime": "1-n",
+    "learning_rate": 0.003,
+    "epochs": 1000,
+}
+
+
+@register("conv-transe")
+class ConvTransE(ConvolutionalModel):
+    published = {"fb": {**_PUBLISHED, "filters": 100}, "wn": {**_PUBLISHED, "filters": 300}}
+    recipe = {"filters": 16, "kernel": 3}
+    entity_bias = False
+
+    def __init__(self, entity_count: int, relation_count: int, settings: Architecture) -> None:
+        super().__init__(entity_count, relation_count, settings)
+        self.table_norm = nn.BatchNorm1d(settings.dimension)
+        self.features = nn.Sequential(
+            nn.BatchNorm1d(2),
+            Dropout(settings.input_dropout),
+            nn.Conv1d(2, settings.filters, settings.kernel, padding="same"),
+            nn.BatchNorm1d(settings.filters),
+            nn.ReLU(),
+            nn.Flatten(),
+        )
+        self.add_head(settings.filters * settings.dimension, settings)
+
+    def forward(self, entities: Tensor, relations: Tensor, candidates: Tensor | None = None) -> Tensor:
+        table = self.table_norm(self.entities())
+
+        def vectors(ids: Tensor | None) -> Tensor:
+            return table if ids is None else nn.functional.embedding(ids, table)
+
+        return self.products(self.query(vectors(entities), self.relations(relations)), candidates, vectors)
+
+    def query(self, entities: Tensor, relations: Tensor) -> Tensor:
+        features = self.features(torch.stack([entities, relations], 1))
+        return self.head(self.projection(self.channel_dropout(features)))  # here it drops single values

@@ -1,0 +1,23 @@
+"""ConvE (Dettmers et al. 2018): IntSE with stacked embeddings, no padding and no attention."""
+
+from intse.models.intse import IntSE
+from intse.models.parts.layout import two_upright_grids
+from intse.models.registry import register
+
+PUBLISHED_WN = {
+    "filters": 32,
+    "kernel": 3,
+    "channel_dropout": 0.2,
+    "hidden_dropout": 0.3,
+    "regime": "1-n",
+    "learning_rate": 0.003,
+    "epochs": 1000,
+}
+
+
+@register("conve")
+class ConvE(IntSE):
+    published = {"fb": {**PUBLISHED_WN, "hidden_dropout": 0.5}, "wn": PUBLISHED_WN}
+    recipe = {"filters": 32, "kernel": 3}
+    defining = {"reshaping": "stacked", "padding": "none", "attention": "none"}
+    grid_shape = staticmethod(two_upright_grids)

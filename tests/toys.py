@@ -1,0 +1,28 @@
+"""Small graphs and settings that train in a moment."""
+
+import intse
+
+SMALL = {"dimension": 18, "filters": 4, "kernel": 3, "batch_size": 32, "evidence": False}
+
+
+def towns(people=48, count=6):
+    """Whoever lives in a town speaks its language and works in its trade."""
+    facts = [(f"town{t}", "near", f"town{(t + 1) % count}") for t in range(count)]
+    for person in range(people):
+        town = person % count
+        facts += [
+            (f"person{person}", relation, f"{kind}{town}")
+            for relation, kind in (("lives_in", "town"), ("speaks", "language"), ("works_in", "trade"))
+        ]
+    return facts
+
+
+def split_towns():
+    facts = towns()
+    held = [fact for fact in facts if fact[1] == "speaks"][:16]
+    return intse.read({"train": [f for f in facts if f not in held], "valid": held[:8], "test": held[8:]})
+
+
+def write_tsv(path, facts):
+    path.write_text("".join("\t".join(fact) + "\n" for fact in facts), encoding="utf-8")
+    return path
