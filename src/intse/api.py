@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,9 +15,14 @@ from intse.progress import Progress, silent
 from intse.settings import Settings, checked, read_config
 
 if TYPE_CHECKING:
+    from intse.export.results import Results
     from intse.graph.graph import Graph
     from intse.graph.inspection import Inspection
     from intse.graph.splitting import SplitSummary
+    from intse.inference.evidence.calibration import Bin
+    from intse.inference.evidence.knowledge import Knowledge
+    from intse.inference.explanation import Explanation
+    from intse.inference.insight import Neighbour
     from intse.inference.metrics import Evaluation
     from intse.inference.prediction import Prediction, Predictor
     from intse.inference.scorer import Scorer
@@ -168,10 +173,15 @@ class Run:
             from intse.inference.measuring import measure
 
             self._saved.ranks = measure(self._scorer, self.graph, progress)
-        ranks, popularity = self._saved.ranks[split], self._saved.ranks[f"{split}.popularity"]
-        return evaluation(
-            self.graph, split, ranks, popularity, hits=hits, before_refit=self._saved.was_refitted
+        ranks, refitted = self._saved.ranks, self._saved.was_refitted
+        own, *combined = (
+            evaluation(
+                self.graph, split, ranks[name], ranks[f"{split}.popularity"], hits=hits, before_refit=refitted
+            )
+            for name in (split, f"{split}.evidence")
+            if name in ranks
         )
+        return replace(own, with_evidence=combined[0]) if combined else own
 
     def predict(
         self,
@@ -183,9 +193,14 @@ class Run:
         top: int = 10,
         include_known: bool = False,
         candidates: PathLike | Iterable[str] | None = None,
+        type: str | None = None,
+        types: Data = None,
         columns: Columns = None,
-    ) -> list[Prediction]:
-        """Answers, best first, given two of head, relation and tail, or for each row of `queries`."""
+    ) -> Results:
+        """Answers, best first, given two of head, relation and tail, or for each row of `queries`.
+
+        `type` keeps to the entities that `types`, a file or mapping of labels and types, gives that type.
+        """
         asked = [(head, relation, tail)]
         if queries is not None:
             from intse.graph.reading import read_queries
@@ -198,13 +213,82 @@ class Run:
             from intse.graph.reading import read_labels
 
             labels = read_labels(candidates)
-        return self._predictor.predict(asked, top=top, include_known=include_known, candidates=labels)
+        if type is not None or types is not None:
+            if any(query[1] is None for query in asked):
+                raise IntseError("A type limits entities, so it needs a relation in every query.")
+            labels = self._of_type(type, types, labels)
+        return _results(
+            self._predictor.predict(asked, top=top, include_known=include_known, candidates=labels)
+        )
 
-    def score(self, facts: Data, *, columns: Columns = None) -> list[Prediction]:
+    def _of_type(self, type: str | None, types: Data, among: list[str] | None) -> list[str]:
+        from intse.graph.reading import read_labels_of_type
+
+        if type is None or types is None:
+            raise IntseError("Give both --type and --types, a file with rows of a label and its type.")
+        entities = self.graph.entities
+        ids = set(entities.find(read_labels_of_type(types, type)).tolist()) - {-1}
+        if among is not None:
+            ids &= set(map(entities.id_of, among))
+        if not ids:
+            raise IntseError(
+                f"No {'candidate' if among else 'entity of this graph'} has the type {type!r:.80}."
+            )
+        return [entities.labels[entity] for entity in ids]
+
+    def score(self, facts: Data, *, columns: Columns = None) -> Results:
         """One result for each row of a file, table or iterable of facts, in order."""
         from intse.graph.reading import read_triples
 
-        return self._predictor.score(*read_triples(facts, columns=columns))
+        return _results(self._predictor.score(*read_triples(facts, columns=columns)))
+
+    def suggest(self, relation: str | None = None, *, top: int = 10, progress: Progress = silent) -> Results:
+        """The likeliest facts that the graph lacks, of any relation or of one."""
+        from intse.inference.suggestion import suggest
+
+        return _results(suggest(self._predictor, self._knowledge, relation, top, progress))
+
+    def doubts(self, top: int = 10, *, progress: Progress = silent) -> Results:
+        """The least likely of the facts that the model trained on, least likely first."""
+        from intse.inference.suggestion import doubts
+
+        return _results(doubts(self._predictor, self._knowledge, top, progress))
+
+    def explain(self, head: str, relation: str, tail: str, *, top: int = 5) -> Explanation:
+        """The known facts that support this one: evidence in the graph, not a trace of the network."""
+        from intse.inference.explanation import explain
+
+        return explain(self._predictor, self._knowledge, (head, relation, tail), top)
+
+    def calibration(self) -> list[Bin]:
+        """Predicted against observed recovery rates of the top candidates. Empty without probabilities."""
+        return []
+
+    def similar(self, entity: str, *, top: int = 10) -> list[Neighbour]:
+        """The entities whose embeddings are nearest to this one's."""
+        from intse.inference.insight import similar
+
+        return similar(self.model, self.graph, entity, top)
+
+    def report(
+        self, out: PathLike | None = None, *, overwrite: bool = False, progress: Progress = silent
+    ) -> Path:
+        """Write one self-contained HTML page about this run, and return its path."""
+        from intse.web.report import write_report
+
+        return write_report(self, out, overwrite, progress)
+
+    def serve(self, port: int = 8000, host: str = "127.0.0.1") -> None:
+        """Answer over HTTP until stopped: a JSON API and an explorer page."""
+        from intse.web.server import serve
+
+        serve(self, host, port)
+
+    def export(self, out: PathLike, *, onnx: bool = True) -> list[Path]:
+        """Write the embeddings with their labels, and the scorer as ONNX, into the folder `out`."""
+        from intse.export.model import export_model
+
+        return export_model(self.model, self.graph, out, onnx)
 
     @cached_property
     def _scorer(self) -> Scorer:
@@ -217,3 +301,16 @@ class Run:
         from intse.inference.prediction import Predictor
 
         return Predictor(self._scorer, self.graph)
+
+    @cached_property
+    def _knowledge(self) -> Knowledge:
+        from intse.inference.evidence.knowledge import Knowledge
+
+        facts = self.graph.facts if self._saved.was_refitted else self.graph.train
+        return Knowledge(self.graph, facts, self._saved.counts, self.settings.seed)
+
+
+def _results(predictions: Iterable[Prediction]) -> Results:
+    from intse.export.results import Results
+
+    return Results(predictions)

@@ -8,38 +8,30 @@ from typing import TYPE_CHECKING
 from intse.cli.output import say, show_json, show_rows, show_table
 
 if TYPE_CHECKING:
+    from intse.graph.graph import Graph
+    from intse.inference.explanation import Explanation, Fact
     from intse.inference.metrics import Evaluation, Metrics
     from intse.inference.prediction import Prediction
 
 
 def show_metrics(heading: str, rows: Mapping[str, Metrics]) -> None:
-    hits = next(iter(rows.values())).hits
+    from intse.inference.metrics import metrics_table
+
     say()
-    show_table(
-        [heading, "MRR", "MR", *(f"Hits@{k}" for k in hits), "Queries"],
-        [
-            [
-                name,
-                f"{row.mrr:.3f}",
-                f"{row.mr:,.1f}",
-                *(f"{row.hits[k]:.3f}" for k in hits),
-                f"{row.queries:,}",
-            ]
-            for name, row in rows.items()
-        ],
-    )
+    show_table(*metrics_table(heading, rows))
 
 
 def show_evaluation(result: Evaluation) -> None:
-    show_metrics(
-        f"Filtered, {result.split} facts", {"this model": result, "popularity alone": result.popularity}
-    )
+    show_metrics(f"Filtered, {result.split} facts", result.rankers)
     low, high = result.mrr_interval
-    say(f"\nMRR {result.mrr:.3f} (95% interval {low:.3f} to {high:.3f}), from {result.facts:,} facts.")
+    say()
+    say(f"MRR {result.mrr:.3f} (95% interval {low:.3f} to {high:.3f}), from {result.facts:,} facts.")
     if result.unseen_facts:
         say(
             f"{result.unseen_facts:,} of them have a label that training lacks, and are ranked like the rest."
         )
+    if result.with_evidence:
+        say("Predictions use the order with evidence, which also learns from the validation facts.")
     if result.before_refit:
         say("Measured before the model went on to train on these facts too.")
 
@@ -48,12 +40,40 @@ def show_predictions(predictions: Sequence[Prediction], json: bool) -> None:
     if json:
         return show_json([prediction.to_dict() for prediction in predictions])
     header = ["head", "relation", "tail", "score", "known"]
+    if any(p.probability is not None for p in predictions):
+        header.insert(-1, "probability")
     header += [
         name
         for name in ("head_name", "relation_name", "tail_name")
         if any(getattr(p, name) for p in predictions)
     ]
     return show_rows(header, [[_cell(getattr(row, name)) for name in header] for row in predictions])
+
+
+def show_explanation(explanation: Explanation, graph: Graph) -> None:
+    entities, relations, fact = graph.entities.names, graph.relations.names, explanation.fact
+
+    def worded(labels: Fact) -> str:
+        head, relation, tail = labels
+        return f"{entities.get(head, head)} -{relations.get(relation, relation)}-> {entities.get(tail, tail)}"
+
+    figures = [f"score {fact.score:.3f}", *["already known"] * fact.known]
+    if fact.probability is not None:
+        figures.insert(0, f"probability {fact.probability:.3f}")
+    say(f"{worded((fact.head, fact.relation, fact.tail))}  ({', '.join(figures)})")
+    for path in explanation.paths:
+        say()
+        for known in path.facts:
+            say(f"  {worded(known)}")
+        say(f"    {path.rule}")
+        say(f"    holds for {path.hits:,} of {path.pairs:,} pairs: confidence {path.confidence:.2f}")
+    if explanation.similar:
+        say()
+    for other in explanation.similar:
+        entity, resembled = (entities.get(label, label) for label in (other.entity, other.resembles))
+        say(f"  {worded(other.fact)}, and {entity} resembles {resembled} ({other.similarity:.2f})")
+    say()
+    say(explanation.note)
 
 
 def _cell(value: object) -> str:

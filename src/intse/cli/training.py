@@ -104,7 +104,8 @@ def demo(
         f"It put {len(result.recovered)} of {len(result.run.graph.test)} hidden facts first, among them:",
     )
     folder = shlex.quote(str(out))
-    say("\nTry next:")
+    say()
+    say("Try next:")
     say(f"  intse predict {folder} --head Austria --relation borders --include-known")
     say(f"  intse evaluate {folder}")
     return say("  intse train your-facts.csv --out runs/first")
@@ -122,3 +123,6 @@ def settings(json: Json = False) -> None:
         show_table(
             ["Setting", "Takes", "Meaning"], [(name, *row.values()) for name, row in described.items()]
         )
+
+
+COMMANDS = (demo, train, settings)

@@ -57,6 +57,11 @@ NAMES = Layout(
     unmistakable=(("id", "name"), ("label", "name"), ("entity", "name")),
     allows_more_columns=True,
 )
+TYPES = Layout(
+    ("label", "type"),
+    unmistakable=(("entity", "type"), ("id", "type"), ("label", "type")),
+    allows_more_columns=True,
+)
 LABELS = Layout(("label",))
 
 

@@ -8,10 +8,10 @@ from unicodedata import normalize
 
 import pyarrow.compute as pc
 
-from intse.errors import IntseError
+from intse.errors import IntseError, unknown
 from intse.graph.encoding import encode
 from intse.graph.graph import Graph, Vocabulary
-from intse.graph.headers import FACTS, LABELS, NAMES, Column, Layout
+from intse.graph.headers import FACTS, LABELS, NAMES, TYPES, Column, Layout
 from intse.graph.selection import Selection, select
 from intse.graph.sources import Source, grids_by_split, single_grid
 
@@ -57,6 +57,15 @@ def read_queries(source: Source, *, columns: Sequence[Column] | None = None) -> 
 def read_labels(source: Source) -> list[str]:
     """One label a row."""
     return _rows(source, LABELS).columns[0].to_pylist()
+
+
+def read_labels_of_type(source: Source, wanted: str) -> list[str]:
+    """From rows of a label and a type, the labels that have this type. A label may have several rows."""
+    rows = _rows(source.items() if isinstance(source, Mapping) else source, TYPES)
+    labels, types = (texts.to_pylist() for texts in rows.columns)
+    if wanted not in types:
+        raise unknown("type", wanted, types)
+    return [label for label, kind in zip(labels, types, strict=True) if kind == wanted]
 
 
 def checked_facts(rows: Selection, split: str = "train") -> Selection:

@@ -1,6 +1,6 @@
 """From ranks to the figures that a user reads."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -45,6 +45,31 @@ class Evaluation(Metrics):
     by_direction: dict[str, Metrics] = field(repr=False)
     by_category: dict[str, dict[str, Metrics]] = field(repr=False)  # each for "head", "tail" and "both"
     by_relation: dict[str, Metrics] = field(repr=False)
+    # The same for the order that predictions use, which also learns from the validation facts.
+    with_evidence: "Evaluation | None" = field(default=None, repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in super().to_dict().items() if value is not None}
+
+    @property
+    def rankers(self) -> dict[str, Metrics]:
+        """The overall figures of each way of ranking, by name."""
+        rows = {"this model": self, "with evidence": self.with_evidence, "popularity alone": self.popularity}
+        return {name: row for name, row in rows.items() if row is not None}
+
+    def _repr_html_(self) -> str:
+        from intse.notebook import html_table
+
+        return html_table(*metrics_table(f"Filtered, {self.split} facts", self.rankers))
+
+
+def metrics_table(heading: str, rows: Mapping[str, Metrics]) -> tuple[list[str], list[list[str]]]:
+    """A header and rows of text."""
+    hits = next(iter(rows.values())).hits
+    return [heading, "MRR", "MR", *(f"Hits@{k}" for k in hits), "Queries"], [
+        [name, f"{row.mrr:.3f}", f"{row.mr:,.1f}", *(f"{row.hits[k]:.3f}" for k in hits), f"{row.queries:,}"]
+        for name, row in rows.items()
+    ]
 
 
 def summarise(ranks: Ranks, hits: Sequence[int] = HITS) -> Metrics:

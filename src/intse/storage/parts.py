@@ -16,6 +16,8 @@ LABELS = "labels.json"
 FACTS = "facts.safetensors"
 WEIGHTS = "weights.safetensors"
 RANKS = "ranks.safetensors"
+COUNTS = "counts.safetensors"  # tallies of the facts trained on
+JUDGE = "judge.safetensors"  # the re-ranker and its calibration
 HISTORY = "history.jsonl"
 CHECKPOINT = "checkpoint.safetensors"
 

@@ -22,6 +22,8 @@ class SavedRun:
         self.graph = parts.read_graph(folder)
         self.weights = parts.read_arrays(folder, parts.WEIGHTS)
         self.ranks = parts.read_arrays(folder, parts.RANKS)
+        self.counts = parts.read_arrays(folder, parts.COUNTS)
+        self.judge = parts.read_arrays(folder, parts.JUDGE)
         self.history = parts.read_history(folder)
 
     @property

@@ -1,0 +1,81 @@
+"""Look-ups and groupings on whole arrays of integer keys."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from intse.graph.answers import concatenated_ranges
+from intse.graph.graph import Ids
+
+Floats = NDArray[np.floating[Any]]
+Flags = NDArray[np.bool_]
+
+_EMPTY, _SHARED = -1, -2
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
+
+
+def scrambled(keys: Ids, bits: int) -> Ids:
+    """A hash of so many bits."""
+    return ((keys.view(np.uint64) * _GOLDEN_RATIO) >> np.uint64(64 - bits)).view(np.int64)
+
+
+class KeyIndex:
+    """Finds keys among sorted, distinct ones. Most look-ups are by hash, which is faster than bisection."""
+
+    def __init__(self, keys: Ids) -> None:
+        self.keys = keys
+        self._bits = (4 * len(keys) + 1).bit_length()
+        slots, places = scrambled(keys, self._bits), np.arange(len(keys), dtype=np.int32)
+        self._places = np.full(1 << self._bits, _EMPTY, np.int32)
+        self._places[slots] = places
+        self._places[slots[self._places[slots] != places]] = _SHARED
+
+    def find(self, wanted: Ids) -> tuple[Ids, Ids]:
+        """Which of the wanted keys are here, and where."""
+        places = self._places.take(scrambled(wanted, self._bits))
+        rows = np.flatnonzero(places != _EMPTY)
+        wanted, places = wanted.take(rows), places.take(rows).astype(np.int64)
+        shared = np.flatnonzero(places == _SHARED)
+        places[shared] = np.searchsorted(self.keys[:-1], wanted[shared])
+        found = np.flatnonzero(self.keys.take(places) == wanted)
+        return rows.take(found), places.take(found)
+
+    def values(self, wanted: Ids, column: NDArray[Any]) -> NDArray[Any]:
+        """The column's entry for each wanted key, or zero."""
+        rows, places = self.find(wanted)
+        values = np.zeros(len(wanted), column.dtype)
+        values[rows] = column[places]
+        return values
+
+
+def runs(keys: Ids) -> tuple[Ids, Ids]:
+    """Where each run of equal keys starts, and its length."""
+    starts = np.flatnonzero(np.diff(keys, prepend=-1))
+    return starts, np.diff(starts, append=len(keys))
+
+
+def places_in_runs(keys: Ids) -> Ids:
+    """How many equal keys come just before each."""
+    starts, counts = runs(keys)
+    return np.arange(len(keys)) - np.repeat(starts, counts)
+
+
+def best_in_groups(groups: Ids, values: Floats) -> tuple[Ids, Ids]:
+    """An order by group, then by falling value, and the place in its group of each item in that order."""
+    order = np.lexsort((-values, groups))
+    return order, places_in_runs(groups[order])
+
+
+def sampled_ranges(starts: Ids, counts: Ids, most: int) -> tuple[Ids, Ids]:
+    """As `concatenated_ranges`, but a range of more than `most` items gives that many, evenly spaced."""
+    if counts.max(initial=0) <= most:
+        return concatenated_ranges(starts, counts)
+    taken = np.minimum(counts, most)
+    owners, offsets = concatenated_ranges(np.zeros_like(starts), taken)
+    return owners, starts[owners] + (offsets * (counts / np.maximum(taken, 1))[owners]).astype(np.int64)
+
+
+def blocks(count: int, size: int) -> Iterator[slice]:
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))

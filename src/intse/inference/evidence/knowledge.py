@@ -1,0 +1,42 @@
+"""The facts that a network trained on, indexed and counted."""
+
+from functools import cached_property
+
+import numpy as np
+
+from intse.graph.answers import AnswerIndex
+from intse.graph.graph import Facts, Graph, Ids
+from intse.inference.evidence.paths import PathFinder
+from intse.inference.evidence.roles import Roles, count_roles
+from intse.inference.evidence.rules import Rules, count_rules
+from intse.storage.parts import Arrays
+
+
+class Knowledge:
+    """`counted` holds the tallies that a run stores. Any that it lacks are counted when first needed."""
+
+    def __init__(self, graph: Graph, facts: Facts, counted: Arrays, seed: int) -> None:
+        self.facts, self.counted, self._seed = facts, dict(counted), seed
+        self.entity_count, self.relation_count = len(graph.entities), len(graph.relations)
+        self.known = AnswerIndex(facts, self.entity_count, self.relation_count)
+        self.finder = PathFinder(self.known, self.relation_count)
+        self.relation_sizes = np.bincount(facts[:, 1], minlength=self.relation_count)
+        self.role_sizes = np.bincount(self.known.relations, minlength=2 * self.relation_count)
+        heads, tails = self.role_sizes.reshape(2, -1)
+        # Each relation or its inverse, whichever has fewer answers to a query.
+        self.narrow = np.arange(self.relation_count) + self.relation_count * (heads < tails)
+
+    @cached_property
+    def rules(self) -> Rules:
+        if "rule_keys" not in self.counted:
+            self.counted |= count_rules(self.finder, self.facts, np.random.default_rng(self._seed))
+        return Rules(self.finder, self.counted)
+
+    @cached_property
+    def roles(self) -> Roles:
+        if "role_keys" not in self.counted:
+            self.counted |= count_roles(self.finder)
+        return Roles(self.finder, self.counted)
+
+    def answer_counts(self, entities: Ids, relations: Ids) -> Ids:
+        return self.finder.queries.values(self.finder.query_keys(entities, relations), self.known.counts)

@@ -1,0 +1,55 @@
+"""A pass over the whole graph for the facts that could be missing from it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from intse.graph.graph import Facts, Ids
+from intse.inference.evidence.arrays import blocks
+from intse.inference.evidence.knowledge import Knowledge
+from intse.inference.evidence.network import Shortlister, as_facts
+
+_LEAST_WIDTH = 3
+_CANDIDATES_AT_ONCE = 100_000
+_QUERIES_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Queries, and how many answers to take of each. A relation is asked one way, so no fact comes twice."""
+
+    entities: Ids
+    relations: Ids
+    widths: Ids
+
+    @classmethod
+    def plan(cls, knowledge: Knowledge, relations: Ids, candidates: int) -> "Sweep":
+        """Every possible fact if there are at most `candidates`; otherwise at least about that many."""
+        count, asked = knowledge.entity_count, knowledge.narrow[relations]
+        everything = len(relations) * count**2 <= candidates
+        askers = [np.arange(count) if everything else knowledge.roles.plausible_entities(r) for r in asked]
+        entities, asked = np.concatenate(askers), np.repeat(asked, list(map(len, askers)))
+        # The more answers a query has, the more it tends to lack.
+        widths = knowledge.answer_counts(entities, asked) + max(
+            _LEAST_WIDTH, candidates // max(len(asked), 1)
+        )
+        return cls(entities, asked, np.minimum(widths, count))
+
+    def __len__(self) -> int:
+        return len(self.entities)
+
+    def only(self, rows: Ids) -> "Sweep":
+        return Sweep(self.entities[rows], self.relations[rows], self.widths[rows])
+
+    def batches(self, shortlister: Shortlister) -> Iterator[tuple[int, Ids, Facts]]:
+        """How many queries each batch covers, the query of each of its candidates, and the candidates."""
+        for block in blocks(len(self), _QUERIES_AT_ONCE):
+            order = block.start + np.argsort(self.widths[block], kind="stable")
+            shares = np.cumsum(self.widths[order]) // _CANDIDATES_AT_ONCE
+            for some in np.split(order, np.flatnonzero(np.diff(shares)) + 1):
+                rows, answers = shortlister.answers(
+                    self.entities[some], self.relations[some], self.widths[some]
+                )
+                asked, count = some[rows], shortlister.scorer.model.relation_count
+                yield len(some), asked, as_facts(self.entities[asked], self.relations[asked], answers, count)

@@ -1,0 +1,131 @@
+"""The known facts that support a fact: paths between its ends, and similar entities for which it holds."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from torch.nn import functional as F
+
+from intse.errors import IntseError
+from intse.graph.graph import Graph, Ids
+from intse.inference.evidence.knowledge import Knowledge
+from intse.inference.evidence.network import as_facts
+from intse.inference.evidence.paths import Paths
+from intse.inference.prediction import Prediction, Predictor, check_top
+from intse.inference.scorer import Scorer
+
+Fact = tuple[str, str, str]
+
+METHOD = (
+    "This is evidence in the graph, not a trace of the network. Paths are ranked by how often their kind "
+    "goes with this relation, and similar entities by the cosine of their embeddings."
+)
+NO_EVIDENCE = "No path or similar entity supports this fact. This looks in the graph, not inside the network."
+_MOST_PATHS = 100_000
+
+
+@dataclass(frozen=True)
+class Path:
+    facts: list[Fact]  # in order from the head to the tail, each as the graph has it
+    confidence: float
+    rule: str
+    hits: int  # pairs that this kind of path joins and that have the relation
+    pairs: int  # all that it joins
+
+
+@dataclass(frozen=True)
+class Similar:
+    entity: str
+    resembles: str  # the head or the tail, whose place it takes in `fact`
+    similarity: float
+    fact: Fact
+
+
+@dataclass(frozen=True)
+class Explanation:
+    fact: Prediction
+    paths: list[Path]
+    similar: list[Similar]
+
+    @property
+    def note(self) -> str:
+        return METHOD if self.paths or self.similar else NO_EVIDENCE
+
+    def to_dict(self) -> dict[str, Any]:
+        paths = [{**asdict(path), "facts": list(map(list, path.facts))} for path in self.paths]
+        similar = [{**asdict(other), "fact": list(other.fact)} for other in self.similar]
+        return {**self.fact.to_dict(), "paths": paths, "similar": similar, "note": self.note}
+
+    def _repr_html_(self) -> str:
+        from intse.notebook import html_table
+
+        rows = [
+            ["; ".join(map(" ".join, path.facts)), f"{path.rule}: {path.hits:,} of {path.pairs:,} pairs"]
+            for path in self.paths
+        ]
+        rows += [
+            [" ".join(other.fact), f"{other.entity} resembles {other.resembles}: {other.similarity:.2f}"]
+            for other in self.similar
+        ]
+        return f"{html_table(['known facts', 'why they count'], rows)}<p>{self.note}</p>"
+
+
+def explain(predictor: Predictor, knowledge: Knowledge, labels: Fact, top: int) -> Explanation:
+    check_top(top)
+    graph, fact = predictor.graph, np.array(predictor.ids(labels))
+    if fact.min() < 0:
+        raise IntseError("Give the head, the relation and the tail of the fact to explain.")
+    return Explanation(
+        predictor.described(fact[None])[0],
+        _supporting_paths(graph, knowledge, fact, top),
+        _similar_facts(graph, knowledge, predictor.scorer, fact, top),
+    )
+
+
+def _supporting_paths(graph: Graph, knowledge: Knowledge, fact: Ids, top: int) -> list[Path]:
+    """One path for each of the most confident rules."""
+    found = [path for paths in knowledge.finder.between(fact[None], _MOST_PATHS)
+             for path in _best_paths(graph, knowledge, fact, paths, top)]  # fmt: skip
+    return sorted(found, key=lambda path: -path.confidence)[:top]
+
+
+def _best_paths(graph: Graph, knowledge: Knowledge, fact: Ids, paths: Paths, top: int) -> Iterator[Path]:
+    rules, count = knowledge.rules, knowledge.relation_count
+    matched, matches = rules.matching(paths, fact[1:2])
+    # Of a rule's paths, the one through the least connected entities says most.
+    order = np.argsort(knowledge.finder.degrees[paths.inner[:, matched]].sum(0), kind="stable")
+    distinct, firsts = np.unique(matches[order], return_index=True)
+    for best in np.argsort(-rules.confidences[distinct], kind="stable")[:top]:
+        rule, place = distinct[best], matched[order[firsts[best]]]
+        entities = np.concatenate([fact[:1], paths.inner[:, place], fact[2:]])
+        steps = knowledge.finder.steps(paths.codes[place, None])[0, : len(entities) - 1]
+        facts = graph.label(as_facts(entities[:-1], steps, entities[1:], count))
+        text = _rule_text(graph, steps, fact[1])
+        yield Path(facts, float(rules.confidences[rule]), text, int(rules.hits[rule]), int(rules.pairs[rule]))
+
+
+def _rule_text(graph: Graph, steps: Ids, relation: int) -> str:
+    """Such as `born_in(X, A) and city_of(A, Y) => nationality(X, Y)`."""
+    labels, variables = graph.relations.labels, ["X", *"ABC"[: len(steps) - 1], "Y"]
+    places = np.arange(len(variables))
+    premises = as_facts(places[:-1], steps, places[1:], len(labels))
+    body = " and ".join(f"{labels[step]}({variables[a]}, {variables[b]})" for a, step, b in premises)
+    return f"{body} => {labels[relation]}(X, Y)"
+
+
+def _similar_facts(graph: Graph, knowledge: Knowledge, scorer: Scorer, fact: Ids, top: int) -> list[Similar]:
+    """Known facts that differ from this one at one end, by an entity that resembles the one it replaces."""
+    entities, replaced = fact[[0, 2]], fact[[2, 0]]
+    relations = fact[1] + np.array([0, knowledge.relation_count])
+    rows, others = knowledge.known.answers_to(entities, relations)
+    vectors, labels = scorer.model.entities.weight.detach(), graph.entities.labels
+    pair = vectors[scorer.tensor(others)], vectors[scorer.tensor(replaced[rows])]
+    cosines = np.where(others == replaced[rows], 0, F.cosine_similarity(*pair).cpu().numpy())
+    best = np.argsort(-cosines, kind="stable")[: min(top, (cosines > 0).sum())]
+    rows, others = rows[best], others[best]
+    facts = graph.label(as_facts(entities[rows], relations[rows], others, knowledge.relation_count))
+    return [
+        Similar(labels[other], labels[original], float(cosine), known)
+        for other, original, cosine, known in zip(others, replaced[rows], cosines[best], facts, strict=True)
+    ]

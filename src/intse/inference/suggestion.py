@@ -1,0 +1,88 @@
+"""Across the whole graph: the likeliest facts that it lacks, and the least likely that it has."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+
+from intse.graph.graph import Facts, Ids
+from intse.inference.evidence.arrays import Floats, blocks, places_in_runs
+from intse.inference.evidence.knowledge import Knowledge
+from intse.inference.evidence.network import Shortlister, two_way_scores
+from intse.inference.evidence.sweep import Sweep
+from intse.inference.prediction import Prediction, Predictor, check_top
+from intse.inference.scorer import Scorer
+from intse.progress import Progress, Update, counter
+
+log = logging.getLogger("intse")
+
+Merit = Callable[[Facts], Floats]
+
+_LEAST_CANDIDATES = 100_000
+_CANDIDATES_PER_SUGGESTION = 10
+_TYPICAL_FACTS = 64
+
+
+def suggest(
+    predictor: Predictor, knowledge: Knowledge, relation: str | None, top: int, progress: Progress
+) -> list[Prediction]:
+    check_top(top)
+    relations = np.arange(knowledge.relation_count)
+    if relation is not None:
+        relations = relations[[predictor.graph.relations.id_of(str(relation))]]
+    merit = _merit(predictor, knowledge)
+    sweep = Sweep.plan(knowledge, relations, max(_LEAST_CANDIDATES, _CANDIDATES_PER_SUGGESTION * top))
+    shortlister = Shortlister(predictor.scorer, predictor.known, predictor.judge and knowledge.rules)
+    progress(Update("Searching", 0))
+    advance = counter(progress, "Searching", len(sweep))
+
+    def batches() -> Iterator[Facts]:
+        for queries, _, facts in sweep.batches(shortlister):
+            yield facts[~predictor.known.holds(facts)]
+            advance(queries)
+
+    return predictor.described(_best(batches(), merit, top))
+
+
+def doubts(predictor: Predictor, knowledge: Knowledge, top: int, progress: Progress) -> list[Prediction]:
+    """Among the facts trained on alone: any others would look doubtful beside them."""
+    check_top(top)
+    merit = _merit(predictor, knowledge)
+    advance = counter(progress, "Checking", len(knowledge.facts))
+
+    def batches() -> Iterator[Facts]:
+        for block in blocks(len(knowledge.facts), 50_000):
+            yield knowledge.facts[block]
+            advance(block.stop - block.start)
+
+    return predictor.described(_best(batches(), lambda facts: -merit(facts), top))
+
+
+def _best(batches: Iterable[Facts], merit: Merit, top: int) -> Facts:
+    best, merits = np.empty((0, 3), np.int64), np.empty(0)
+    for facts in batches:
+        best, merits = np.vstack([best, facts]), np.append(merits, merit(facts))
+        kept = np.argsort(-merits, kind="stable")[:top]
+        best, merits = best[kept], merits[kept]
+    return best
+
+
+def _merit(predictor: Predictor, knowledge: Knowledge) -> Merit:
+    if predictor.judge is not None:
+        return predictor.judge.probabilities
+    log.warning("This run has no probabilities, so facts are ranked by a relative score.")
+    return _relative_score(predictor.scorer, knowledge)
+
+
+def _relative_score(scorer: Scorer, knowledge: Knowledge) -> Merit:
+    """A fact's score from both ends, less what is usual for a known fact of its relation."""
+    facts = np.random.default_rng(0).permutation(knowledge.facts)
+    facts = facts[np.argsort(facts[:, 1], kind="stable")]
+    typical = facts[places_in_runs(facts[:, 1]) < _TYPICAL_FACTS]
+    scores, count = two_way_scores(scorer, typical).mean(0), knowledge.relation_count
+    relations: Ids = typical[:, 1]
+    # One made-up fact with the overall mean stands in for a relation that has none.
+    usual = (np.bincount(relations, scores, count) + scores.mean()) / (
+        np.bincount(relations, None, count) + 1
+    )
+    return lambda facts: two_way_scores(scorer, facts).mean(0) - usual[facts[:, 1]]
