@@ -26,3 +26,11 @@ def split_towns():
 def write_tsv(path, facts):
     path.write_text("".join("\t".join(fact) + "\n" for fact in facts), encoding="utf-8")
     return path
+
+
+def weights(run):
+    return {name: tensor.numpy().tobytes() for name, tensor in run.model.state_dict().items()}
+
+
+def flags(**settings):
+    return [f"--set={name}={value}" for name, value in {**SMALL, **settings}.items()]

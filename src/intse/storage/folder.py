@@ -18,6 +18,7 @@ from intse.errors import IntseError
 FORMAT = 1
 MANIFEST = "run.json"
 _LOCK, _PARTIAL = ".lock", ".partial"
+_OPENING = re.compile(rb'\s*{\s*"format":\s*\d+,\s*"record"')
 _PART_FILE = re.compile(r"[a-z]+-[0-9a-f]{16}\.(json|jsonl|safetensors)")
 
 
@@ -29,11 +30,13 @@ class Folder:
 
     @property
     def holds_run(self) -> bool:
-        return (self.path / MANIFEST).is_file()
+        """Even a damaged one, so long as it is not some other program's file of the same name."""
+        manifest = self.path / MANIFEST
+        return manifest.is_file() and _OPENING.match(manifest.read_bytes()) is not None
 
     def open(self) -> "Folder":
         """Read the manifest."""
-        if not self.holds_run:
+        if not (self.path / MANIFEST).is_file():
             raise IntseError(f"{self.path} is not a run folder: it has no {MANIFEST}.")
         try:
             manifest = json.loads((self.path / MANIFEST).read_bytes())

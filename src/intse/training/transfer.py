@@ -11,7 +11,7 @@ from intse.errors import IntseError
 from intse.graph.answers import AnswerIndex
 from intse.graph.graph import Facts, Graph
 from intse.graph.twins import Twins
-from intse.models import Model
+from intse.models import MODELS, Model
 from intse.models.base import Table
 from intse.settings import Architecture
 from intse.storage.saved import SavedRun
@@ -21,8 +21,11 @@ _STRUCTURE = [item.name for item in fields(Architecture) if not item.name.endswi
 
 
 def inherited(parent: SavedRun, chosen: Mapping[str, Any]) -> dict[str, Any]:
-    """The user's choices, with the parent's architecture."""
-    structure = {name: getattr(parent.settings, name) for name in _STRUCTURE}
+    """The user's choices, with the parent's architecture. Another model takes only its dimension."""
+    is_same_model = chosen.get("model", parent.settings.model) == parent.settings.model
+    structure = {
+        name: getattr(parent.settings, name) for name in (_STRUCTURE if is_same_model else ["dimension"])
+    }
     for name, value in structure.items():
         if chosen.get(name, value) != value:
             raise IntseError(f"--init-from keeps the run's {name}, which is {value}, not {chosen[name]}.")
@@ -62,15 +65,19 @@ def _renumbered(facts: Facts, old: Graph, new: Graph) -> Facts:
 
 @torch.no_grad()
 def carry_over(model: Model, graph: Graph, parent: SavedRun) -> None:
-    """Copy the parent's network, and the rows of the labels that it knows. New labels stay fresh."""
+    """Copy the rows of the labels that the parent knows and, for the same model, the rest of its network."""
     entities = parent.graph.entities.ids(graph.entities.labels)
     relations = parent.graph.relations.ids(graph.relations.labels)
     inverses = np.where(relations < 0, -1, relations + len(parent.graph.relations))
     weights = parent.weights
+    is_same_model = type(model) is MODELS.get(parent.settings.model)
+    if not is_same_model and weights["relations.weight"].shape[1] != model.relations.weight.shape[1]:
+        weights = {"entities.weight": weights["entities.weight"]}
     for name, tensor in model.state_dict().items():
         owner = model.get_submodule(name.rpartition(".")[0])
-        if isinstance(owner, Table):  # any table but the entities' has a row for each relation
+        if isinstance(owner, Table) and name in weights:  # any table but the entities' is of relations
             sources = entities if owner is model.entities else np.append(relations, inverses)[: len(tensor)]
-            tensor[np.flatnonzero(sources >= 0)] = torch.from_numpy(weights[name][sources[sources >= 0]])
-        else:
+            rows = np.flatnonzero((sources >= 0) & (sources < len(weights[name])))
+            tensor[rows] = torch.from_numpy(weights[name][sources[rows]])
+        elif is_same_model:
             tensor.copy_(torch.from_numpy(weights[name]))

@@ -1,0 +1,152 @@
+"""Paper-size IntSE against the plain baseline, in one run: a training step, and ranking the test split.
+
+python benchmarks/step.py [DATA] [--device cuda] [--json]
+"""
+
+import argparse
+import json
+import resource
+import statistics
+import time
+
+import numpy as np
+import torch
+from reference import PlainIntSE
+from torch.nn import functional as F
+
+import intse
+from intse.graph.answers import AnswerIndex, both_directions
+from intse.hardware import choose_device, flushing_denormals, keeping_freed_memory
+from intse.inference.ranking import rank
+from intse.inference.scorer import Scorer
+from intse.inference.weights import new_model
+from intse.training.batches import on_device
+from intse.training.learner import Learner
+from intse.training.presets import resolve
+
+BASELINE_BATCH = 128
+BASELINE_FACTS = 1024  # its time is linear in the facts, so it ranks a sample
+
+
+def seconds(work, device, repeats=8, warm_up=2):
+    """The median time of `work(number)`."""
+    times = []
+    for number in range(warm_up + repeats):
+        start = time.perf_counter()
+        work(number)
+        if device.type == "cuda":
+            torch.cuda.synchronize()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[warm_up:])
+
+
+def learner_for(graph, device, **chosen):
+    settings = resolve(graph, {"preset": "paper-fb", **chosen})
+    return Learner(new_model(graph, settings).to(device), graph.train, settings)
+
+
+def examples_per_second(learner, repeats=8):
+    """Of whole steps: building the batch, forward, loss, backward and the optimiser."""
+    size = learner.batches.example_count / learner.batches.steps_per_epoch
+    with flushing_denormals(), keeping_freed_memory():
+        return size / seconds(lambda number: learner.step(number, 1e-4), learner.device, repeats)
+
+
+def plain_examples_per_second(plain, learner):
+    optimizer = torch.optim.Adam(plain.parameters(), 1e-4)
+
+    def step(number):
+        batch = on_device(learner.batches.at(number), learner.device)
+        scores = plain(batch.entities, batch.relations)
+        targets = torch.full_like(scores, 1 / scores.shape[1])
+        targets[batch.rows, batch.columns] += 0.9
+        optimizer.zero_grad()
+        F.binary_cross_entropy_with_logits(scores, targets).backward()
+        optimizer.step()
+
+    return BASELINE_BATCH / seconds(step, learner.device)
+
+
+@torch.no_grad()
+def plain_ranks(plain, directed, known, device):
+    ranks = []
+    for start in range(0, len(directed), BASELINE_BATCH):
+        some = directed[start : start + BASELINE_BATCH]
+        entities, relations, answers = torch.as_tensor(some, device=device).T
+        scores = plain(entities, relations)
+        targets = scores.gather(1, answers[:, None])
+        scores[known.answers_to(some[:, 0], some[:, 1])] = -torch.inf
+        ranks.append(1 + (scores > targets).sum(1) + (scores == targets).sum(1) / 2)
+    return torch.cat(ranks).cpu().numpy()
+
+
+def multiply_rate(device, dtype):
+    size = 2048 if device.type == "cpu" else 8192
+    matrix = torch.randn(size, size, device=device).to(dtype)
+    with keeping_freed_memory():
+        return 2 * size**3 / seconds(lambda _: matrix @ matrix, device)
+
+
+def measure(graph, device):
+    training = {}
+    for label, chosen in {
+        "1-N, batch 512": {"regime": "1-n", "batch_size": 512},
+        "1-N, batch 128": {"regime": "1-n"},
+        "1-N, batch 512, float32": {"regime": "1-n", "batch_size": 512, "precision": "float32"},
+        "sampled, batch 128 (the paper preset)": {},
+    }.items():
+        training[label] = examples_per_second(learner_for(graph, device, **chosen))
+    peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+    learner = learner_for(graph, device, regime="1-n", batch_size=BASELINE_BATCH)
+    model, settings = learner.model.eval(), learner.settings
+    plain = PlainIntSE(model, settings).to(device).eval()
+    known = AnswerIndex(graph.facts, model.entity_count, model.relation_count)
+    sample = np.random.default_rng(0).permutation(graph.test)[:BASELINE_FACTS]
+    directed = both_directions(sample, model.relation_count)
+    ours, theirs = rank(Scorer(model), sample, known), plain_ranks(plain, directed, known, device)
+    np.testing.assert_allclose(ours, theirs, atol=3)  # untrained scores lie close together
+    plain_seconds = seconds(lambda _: plain_ranks(plain, directed, known, device), device, 1, 0)
+    with keeping_freed_memory():
+        ranking_seconds = seconds(lambda _: rank(Scorer(model), graph.test, known), device, 1, 0)
+
+    # Multiply-adds of the convolution, the linear layer and the scoring; the backward pass has twice as many.
+    features = model.projection.in_features
+    operations = 6 * (features * settings.kernel**2 + (features + model.entity_count) * settings.dimension)
+    rate = multiply_rate(device, learner.dtype)
+    return {
+        "training": training,
+        "plain_training": plain_examples_per_second(plain.train(), learner),
+        "ranking": 2 * len(graph.test) / ranking_seconds,
+        "plain_ranking": len(directed) / plain_seconds,
+        "precision": str(learner.dtype).removeprefix("torch."),
+        "multiply_rate": rate,
+        "share_of_multiply_rate": training["1-N, batch 512"] * operations / rate,
+        "peak_bytes": peak_bytes,
+    }
+
+
+def table(found):
+    rows = [("Training: plain baseline, 1-N, batch 128", found["plain_training"], found["plain_training"])]
+    rows += [
+        (f"Training: {label}", speed, found["plain_training"]) for label, speed in found["training"].items()
+    ]
+    rows += [("Ranking: plain baseline", found["plain_ranking"], found["plain_ranking"])]
+    rows += [("Ranking: the test split, float32", found["ranking"], found["plain_ranking"])]
+    lines = ["| | Queries a second | Against the baseline |", "| --- | ---: | ---: |"]
+    lines += [f"| {label} | {speed:,.0f} | {speed / plain:.1f}× |" for label, speed, plain in rows]
+    return "\n".join(lines) + (
+        f"\n\nTraining is in {found['precision']} unless marked. At batch 512 it does useful arithmetic at "
+        f"{found['share_of_multiply_rate']:.0%} of the machine's matrix-multiply rate of "
+        f"{found['multiply_rate'] / 1e9:,.0f} GFLOP/s. Peak memory was {found['peak_bytes'] / 1e9:.2f} GB."
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", nargs="?", default="FB15k-237")
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--json", action="store_true")
+    arguments = parser.parse_args()
+    found = measure(intse.read(arguments.data), choose_device(arguments.device))
+    print(json.dumps(found) if arguments.json else table(found))

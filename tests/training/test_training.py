@@ -1,0 +1,183 @@
+import itertools
+import json
+import time
+
+import numpy as np
+import pytest
+import torch
+from toys import SMALL, split_towns, towns, weights
+
+import intse
+from intse import IntseError
+from intse.graph.answers import AnswerIndex
+from intse.inference.ranking import rank
+from intse.inference.scorer import Scorer
+from intse.training.learner import Learner
+from intse.training.presets import resolve
+
+
+@pytest.mark.parametrize("preset", ["default", "paper-fb", "paper-wn"])
+def test_one_seed_gives_identical_weights_and_metrics(preset, tmp_path):
+    first, again, other = (
+        intse.train(towns(), tmp_path / name, **SMALL, preset=preset, epochs=3, seed=seed)
+        for name, seed in (("first", 5), ("again", 5), ("other", 6))
+    )
+    assert weights(first) == weights(again) != weights(other)
+    assert first.evaluate() == again.evaluate()
+
+
+def test_the_default_seed_is_recorded(tmp_path):
+    intse.train(towns(), tmp_path, **SMALL, steps=1)
+    assert json.loads((tmp_path / "run.json").read_text())["record"]["settings"]["seed"] == 0
+
+
+def test_training_and_loading_leave_the_callers_random_numbers_alone(tmp_path):
+    before = torch.get_rng_state()
+    intse.train(towns(), tmp_path, **SMALL, steps=1).predict("person0", "speaks")
+    assert torch.equal(before, torch.get_rng_state())
+
+
+@pytest.mark.parametrize("preset", ["default", "paper-fb"])
+def test_test_facts_do_not_touch_the_weights(preset, tmp_path):
+    graph = split_towns()
+    splits = {name: graph.label(graph.split(name)) for name in ("train", "valid", "test")}
+    rivals = [(head, "speaks", f"language{n}") for head, _, _ in splits["valid"] for n in range(3)]
+    runs = [
+        intse.train({**splits, "test": test}, tmp_path / str(len(test)), **SMALL, preset=preset, epochs=12)
+        for test in (splits["test"], rivals)
+    ]
+    assert weights(runs[0]) == weights(runs[1])
+
+
+def test_a_batch_size_that_leaves_one_example_over_finishes_the_epoch(tmp_path):
+    facts = [(f"a{n}", "r", f"b{n}") for n in range(8)]
+    run = intse.train(facts, tmp_path, **{**SMALL, "batch_size": 5}, preset="paper-fb", epochs=1, holdout=0)
+    assert run.summary()["examples"] == 16
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"batch_size": 1}, "batch_size must be a whole number from 2"),
+        ({"dimension": 97, "preset": "paper"}, "2×97 grid.*96, 98"),
+        ({"dimension": 97, "model": "conve"}, "194×1 grid.*96"),
+        ({"dimension": 97, "model": "complex"}, "96 or 98"),
+        ({"dimension": 10**6}, "to 8,192"),
+        ({"dimension": 8192, "filters": 4096}, "GB.*--set dimension=4096"),
+        ({"dimension": 20.5}, "whole number"),
+        ({"learning_rate": "nan"}, "learning_rate must be a number"),
+        ({"dimenson": 20}, "Did you mean 'dimension'"),
+        ({"model": "intsee"}, "Did you mean 'intse'"),
+        ({"preset": "papers"}, "Did you mean 'paper'"),
+        ({"attention": "se-net"}, "Did you mean 'senet'"),
+        ({"model": "interacte", "attention": "eca"}, "always has attention=none"),
+        ({"device": "cuda:99"}, "no device"),
+        ({"device": "cuda:0,cuda:1"}, "no device"),
+    ],
+)
+def test_bad_settings_are_refused_before_anything_is_written(changes, message, tmp_path):
+    with pytest.raises(IntseError, match=message):
+        intse.train(towns(), tmp_path / "run", **changes)
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("model", "dimension"), [*itertools.product(["intse", "conve"], [50, 100]), ("intse", 97)]
+)
+def test_unusual_dimensions_train_at_that_size(model, dimension, tmp_path):
+    run = intse.train(towns(), tmp_path, **{**SMALL, "dimension": dimension}, model=model, steps=2)
+    assert run.model.entities.weight.shape[1] == dimension
+
+
+def test_keywords_override_the_config_file_and_that_the_preset(tmp_path):
+    (config := tmp_path / "settings.toml").write_text(
+        'preset = "paper-wn"\nreduction = 2\nfilters = 9\nsteps = 1'
+    )
+    settings = intse.train(towns(), tmp_path / "run", config=config, **SMALL).settings
+    assert (settings.learning_rate, settings.reduction, settings.filters, settings.epochs) == (0.001, 2, 4, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("FB15k-237", ("sampled", 0.0001, 128, 200, 96, 9, 4, 0.2, 0.5, 0.5, 500)),
+        ("WN18RR", ("1-n", 0.001, 256, 200, 96, 11, 8, 0.2, 0.2, 0.3, 500)),
+    ],
+)
+def test_the_paper_preset_finds_each_benchmarks_published_settings(name, expected, datasets):
+    s = resolve(intse.read(datasets / f"{name}.tar.gz"), {"preset": "paper"})
+    shape, dropouts = (
+        (s.dimension, s.filters, s.kernel, s.reduction),
+        (s.input_dropout, s.channel_dropout, s.hidden_dropout),
+    )
+    assert (s.regime, s.learning_rate, s.batch_size, *shape, *dropouts, s.epochs) == expected
+
+
+def test_the_default_recipe_reaches_its_documented_mrr_on_umls(datasets, tmp_path):
+    run = intse.train(datasets / "umls.tar.gz", tmp_path, steps=400, evidence=False)
+    assert run.evaluate().mrr > 0.90
+
+
+def test_the_weights_kept_are_the_best_on_validation(tmp_path):
+    graph = split_towns()
+    run = intse.train(graph, tmp_path, **SMALL, preset="paper-wn", learning_rate=0.5, epochs=40, patience=3)
+    curve = [event["valid_mrr"] for event in run.history]
+    assert np.argmax(curve) == len(curve) - 4
+    assert curve[-1] < max(curve)
+    known = AnswerIndex(np.concatenate([graph.train, graph.valid]), len(graph.entities), len(graph.relations))
+    assert np.mean(1 / rank(Scorer(run.model), graph.valid, known)) == pytest.approx(max(curve))
+
+
+@pytest.mark.parametrize("data", [towns, split_towns])
+def test_a_time_limit_holds_the_whole_schedule(data, tmp_path, monkeypatch):
+    now, rates, step = [0.0], [], Learner.step
+
+    def slow_step(learner, number, rate):
+        now[0] += 0.5
+        rates.append(rate)
+        return step(learner, number, rate)
+
+    monkeypatch.setattr(Learner, "step", slow_step)
+    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
+    run = intse.train(data(), tmp_path, **SMALL, time_limit=50, learning_rate=0.01)
+    assert 48 <= run.summary()["seconds"] <= 50
+    assert run.summary()["steps"] == len(rates)
+    assert max(rates) > 0.009
+    assert rates[-1] < 0.0005
+
+
+def test_a_single_file_is_measured_and_then_learnt_whole(tmp_path, monkeypatch):
+    sizes, start = [], Learner.__init__
+    monkeypatch.setattr(Learner, "__init__", lambda *given: (sizes.append(len(given[2])), start(*given))[1])
+    run = intse.train(towns(), tmp_path / "whole", **SMALL, steps=100, holdout=0.2)
+    assert sizes == [120, 150]
+    assert run.summary()["steps"] == 100
+
+    measured = intse.train(towns(), tmp_path / "part", **SMALL, steps=85, holdout=0.2, refit_share=0)
+    assert weights(run) != weights(measured)
+    assert run.evaluate().mrr == measured.evaluate().mrr
+    assert (run.evaluate().before_refit, measured.evaluate().before_refit) == (True, False)
+
+
+@pytest.mark.parametrize(("facts", "holdout"), [(towns(), 0), ([("a", "r", "b")], None)])
+def test_with_nothing_held_out_it_trains_and_has_no_metrics(facts, holdout, tmp_path):
+    run = intse.train(facts, tmp_path, **SMALL, steps=3, holdout=holdout)
+    assert (run.summary()["valid"], run.summary()["test"]) == (None, None)
+    assert run.predict(*facts[0][:2])
+    with pytest.raises(IntseError, match="no metrics"):
+        run.evaluate()
+
+
+def test_a_nan_loss_stops_training_and_leaves_the_last_checkpoint(tmp_path, monkeypatch):
+    step = Learner.step
+
+    def poisoned(learner, number, rate):
+        return step(learner, number, float("nan") if number == 4 else rate)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Learner, "step", poisoned)
+        with pytest.raises(IntseError, match="NaN"):
+            intse.train(split_towns(), tmp_path / "run", **SMALL, steps=9, checkpoint_seconds=0)
+    assert intse.load(tmp_path / "run").summary()["steps"] == 4
+    resumed = intse.train(split_towns(), tmp_path / "run", resume=True)
+    assert weights(resumed) == weights(intse.train(split_towns(), tmp_path / "clean", **SMALL, steps=9))
