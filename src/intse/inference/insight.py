@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from intse.errors import IntseError
 from intse.graph.graph import Graph, Ids
+from intse.inference.prediction import check_top
 from intse.inference.scorer import Scorer
 from intse.models import Model
-from intse.settings import MAX_TOP
 
 Values = NDArray[np.float32]
 
@@ -34,24 +33,18 @@ class Neighbour:
 
 def similar(model: Model, graph: Graph, entity: str, top: int) -> list[Neighbour]:
     """The other entities whose embeddings point most nearly the same way, nearest first."""
-    if not isinstance(top, int | np.integer) or not 1 <= top <= MAX_TOP:
-        raise IntseError(f"top must be a whole number from 1 to {MAX_TOP:,}, not {top!r}.")
+    check_top(top)
     own = graph.entities.id_of(str(entity))
-    cosines = cosines_to(model, own)
-    cosines[own] = -np.inf
-    values, ids = torch.from_numpy(cosines).topk(min(top, len(cosines) - 1))
+    vectors = model.entities.weight.detach()
+    lengths = vectors.norm(dim=1).clamp(min=_TINY)  # dividing afterwards spares a copy of the table
+    cosines = (vectors @ vectors[own] / (lengths * lengths[own])).clamp(-1, 1)
+    cosines[own] = -torch.inf
+    values, ids = cosines.topk(min(top, len(cosines) - 1))
     labels = [graph.entities.labels[found] for found in ids.tolist()]
     return [
         Neighbour(label, value, graph.entities.names.get(label))
         for label, value in zip(labels, values.tolist(), strict=True)
     ]
-
-
-def cosines_to(model: Model, entity: int) -> Values:
-    """The cosine of every entity's embedding with this one's."""
-    vectors = model.entities.weight.detach()
-    lengths = vectors.norm(dim=1).clamp(min=_TINY)
-    return (vectors @ vectors[entity] / (lengths * lengths[entity])).clamp(-1, 1).cpu().numpy()
 
 
 def entity_map(model: Model, entities: Ids) -> Values:

@@ -1,0 +1,139 @@
+"""The JSON API and the explorer page."""
+
+import asyncio
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from fastapi import FastAPI, Query, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+
+from intse.errors import IntseError
+from intse.inference.insight import Neighbour
+from intse.inference.prediction import Prediction
+from intse.web import display, schema
+from intse.web.guard import Guard, refusal
+from intse.web.search import LabelSearch, Match
+
+if TYPE_CHECKING:
+    from intse.api import Run
+
+_STATIC = Path(__file__).parent / "static"
+
+
+def create_app(run: "Run", names: Collection[str]) -> FastAPI:
+    """`names` are the host names to answer to, besides localhost and IP addresses."""
+    app = FastAPI(
+        title="intse",
+        summary="Link prediction for one trained run.",
+        version=version("intse"),
+        docs_url=None,  # both of these pages would load scripts from another site
+        redoc_url=None,
+        responses={"4XX": {"model": schema.Refusal}},
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers=dict.fromkeys((IntseError, RequestValidationError, HTTPException), _refuse),
+    )
+    app.add_middleware(Guard, names=names)
+    _add_model_routes(app, run)
+    _add_graph_routes(app, run)
+    app.mount("/static", StaticFiles(directory=_STATIC))
+
+    @app.get("/", include_in_schema=False)
+    async def explorer() -> FileResponse:
+        return FileResponse(_STATIC / "index.html")
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        """Answers at once, however busy the model is."""
+        return {"status": "ok"}
+
+    return app
+
+
+def _add_model_routes(app: FastAPI, run: "Run") -> None:
+    # Queries take turns on one thread: a run's caches have no locks, and PyTorch spreads each over the cores.
+    worker = ThreadPoolExecutor(1)
+
+    async def answer(work: Callable[[], Any]) -> JSONResponse:
+        return await asyncio.wrap_future(worker.submit(lambda: JSONResponse(work())))
+
+    def ranked(query: schema.Query, ranking: schema.Ranking) -> list[dict[str, Any]]:
+        found = run.predict(
+            query.head, query.relation, query.tail, top=ranking.top, include_known=ranking.include_known
+        )
+        return [prediction.to_dict() for prediction in found]
+
+    @app.get("/api/predict", response_model=list[Prediction])
+    async def predict(asked: Annotated[schema.PredictOne, Query()]) -> JSONResponse:
+        """Given two of head, relation and tail, rank the third."""
+        return await answer(lambda: ranked(asked, asked))
+
+    @app.post("/api/predict", response_model=list[list[Prediction]])
+    async def predict_many(asked: schema.PredictMany) -> JSONResponse:
+        """The answers to each query, in order."""
+        return await answer(lambda: [ranked(query, asked) for query in asked.queries])
+
+    @app.post("/api/score", response_model=list[Prediction])
+    async def score(asked: schema.Score) -> JSONResponse:
+        """One result for each fact, in order. A fact with an unknown label has a null score."""
+        facts = [(fact.head, fact.relation, fact.tail) for fact in asked.facts]
+        return await answer(lambda: [prediction.to_dict() for prediction in run.score(facts)])
+
+    @app.get("/api/explain", response_model=schema.Explained)
+    async def explain(asked: Annotated[schema.Explain, Query()]) -> JSONResponse:
+        """The known facts that support this one."""
+
+        def explained() -> dict[str, Any]:
+            found = run.explain(asked.head, asked.relation, asked.tail, top=asked.top)
+            return {**found.to_dict(), "chains": list(map(asdict, display.chains(run.graph, found)))}
+
+        return await answer(explained)
+
+    @app.get("/api/similar", response_model=list[Neighbour])
+    async def similar(asked: Annotated[schema.Similar, Query()]) -> JSONResponse:
+        """The entities whose embeddings are nearest to this one's."""
+        return await answer(lambda: [other.to_dict() for other in run.similar(asked.entity, top=asked.top)])
+
+
+def _add_graph_routes(app: FastAPI, run: "Run") -> None:
+    graph, facts = run.graph, run.graph.facts
+    searches = {
+        "entity": LabelSearch(graph.entities, facts[:, ::2]),
+        "relation": LabelSearch(graph.relations, facts[:, 1]),
+    }
+    # A first answer loads the model, so that a fault shows now and no client waits for it.
+    calibrated = run.score(graph.label(facts[:1]))[0].probability is not None
+    described = schema.About(
+        model=run.settings.model,
+        entities=len(graph.entities),
+        relations=len(graph.relations),
+        facts=len(facts),
+        calibrated=calibrated,
+        note=display.PROBABILITY if calibrated else display.SCORE,
+    )
+
+    @app.get("/api/about")
+    async def about() -> schema.About:
+        """The model, and the size of its graph."""
+        return described
+
+    @app.get("/api/search")
+    def search(asked: Annotated[schema.Search, Query()]) -> list[Match]:
+        """Entities or relations whose label or display name holds the text, best first."""
+        return searches[asked.kind].find(asked.text, asked.top)
+
+
+async def _refuse(request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, HTTPException):
+        return refusal(error.status_code, f"{error.detail}. /openapi.json lists the routes.", error.headers)
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"][1:])) if first["type"] != "json_invalid" else ""
+        return refusal(422, f"{place[:200] or 'The body'}: {first['msg']}.")
+    return refusal(400, str(error))

@@ -1,0 +1,136 @@
+"""The report's figures, each as an SVG image inside a data address."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+Values = NDArray[np.float32]
+
+_ACCENT, _SOFT, _FAINT = "#2458c5", "#5b6676", "#c3cad6"
+_WIDTH = 10  # inches, at which the text matches the page's
+_MOST_LETTERS = 44
+_STYLE = {
+    "text.parse_math": False,  # a label may hold dollar signs
+    "svg.fonttype": "none",  # the browser has fonts for more scripts than Matplotlib does
+    "svg.hashsalt": "intse",  # the same run gives the same page
+    "font.size": 9,
+    "figure.constrained_layout.use": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": _FAINT,
+    "axes.labelcolor": _SOFT,
+    "xtick.color": _SOFT,
+    "ytick.color": _SOFT,
+    "legend.frameon": False,
+}
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+@_styled()
+def learning_curves(history: Sequence[Mapping[str, Any]]) -> str | None:
+    titles = {"loss": "Training loss", "valid_mrr": "Validation MRR"}
+    curves = {
+        title: points
+        for key, title in titles.items()
+        if (points := [(event["steps"], event[key]) for event in history if event.get(key) is not None])
+    }
+    if not curves:
+        return None
+    figure = Figure((_WIDTH, 2.8))
+    for place, (title, points) in enumerate(curves.items(), 1):
+        axes = figure.add_subplot(1, len(curves), place, xlabel="Steps", title=title)
+        axes.plot(*zip(*points, strict=True), ".-", color=_ACCENT)
+        axes.set_xlim(left=0)
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    return _address(figure)
+
+
+@_styled()
+def reliability(predicted: Sequence[float], observed: Sequence[float]) -> str:
+    figure = Figure((_WIDTH / 2, 3.6))
+    axes = figure.add_subplot(xlabel="Predicted probability", ylabel="Share that were hidden facts")
+    axes.plot([0, 1], [0, 1], "--", color=_FAINT)
+    axes.plot(predicted, observed, "o-", color=_ACCENT)
+    return _address(figure)
+
+
+@_styled()
+def scatter(points: Values, groups: Mapping[str, NDArray[np.bool_]], labels: Sequence[str]) -> str:
+    """Points coloured by group. They are labelled in order, wherever there is room."""
+    figure = Figure((_WIDTH, 6))
+    axes = figure.add_subplot()
+    axes.set_axis_off()
+    size = float(np.clip(8000 / len(points), 5, 36))
+    ungrouped = ~np.any(list(groups.values()), 0)
+    dots = partial(axes.scatter, s=size, alpha=0.7, linewidths=0, rasterized=True)
+    if ungrouped.any():
+        dots(points[ungrouped, 0], points[ungrouped, 1], color=_FAINT, label="other")
+    for name, members in groups.items():
+        dots(points[members, 0], points[members, 1], label=_plain(name))
+    figure.legend(loc="outside lower center", ncols=3, markerscale=6 / size**0.5)
+    _label_where_free(axes, points, labels)
+    return _address(figure)
+
+
+def _label_where_free(axes: Axes, points: Values, labels: Sequence[str]) -> None:
+    places = (points - points.min(0)) / (np.ptp(points, axis=0) + 1e-9)  # as shares of the plot
+    room = np.array([0.16, 0.07])
+    free = np.ones(len(points), bool)
+    while free.any():
+        first = int(free.argmax())
+        side = "right" if places[first, 0] > 0.85 else "left"
+        offset = (-3 if side == "right" else 3, 3)
+        text = _plain(labels[first], 22)
+        axes.annotate(
+            text, points[first], offset, textcoords="offset points", ha=side, size=8, in_layout=False
+        )
+        free &= (np.abs(places - places[first]) > room).any(1)
+
+
+@_styled()
+def gate_heatmap(gates: Values, relations: Sequence[str]) -> str:
+    """Each gate less its channel's mean, with the channels that move together side by side."""
+    departures = gates - gates.mean(0)
+    order = np.linalg.svd(departures, full_matrices=False).Vh[0].argsort()
+    limit = max(float(np.abs(departures).max()), 1e-6)
+    figure = Figure((_WIDTH, 1.2 + 0.22 * len(gates)))
+    axes = figure.add_subplot(xlabel=f"{gates.shape[1]} channels", xticks=[])
+    image = axes.imshow(
+        departures[:, order], "RdBu", aspect="auto", interpolation="none", vmin=-limit, vmax=limit
+    )
+    axes.set_yticks(range(len(gates)), list(map(_plain, relations)))
+    figure.colorbar(image, label="Gate, less the mean", pad=0.02, aspect=8 + len(gates))
+    return _address(figure)
+
+
+def _plain(label: str, most: int = _MOST_LETTERS) -> str:
+    """Short enough for a plot, and free of the control characters that XML forbids."""
+    if len(label) > most:
+        kept = most // 3  # long labels, such as IRIs, differ most at their ends
+        label = label[:kept] + "…" + label[kept + 1 - most :]
+    return "".join(letter if letter.isprintable() else " " for letter in label)
+
+
+def _address(figure: Figure) -> str:
+    image = io.BytesIO()
+    figure.savefig(
+        image, format="svg", dpi=150, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    )
+    return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
