@@ -109,6 +109,7 @@ def load(path: PathLike, *, device: str = "auto") -> Run:
 class Demo:
     run: Run
     recovered: list[Prediction]  # held-out facts that the model put first among the unknown answers
+    suggestion: Explanation  # the likeliest fact that the graph lacks
 
 
 def demo(out: PathLike, *, progress: Progress = silent) -> Demo:
@@ -118,7 +119,9 @@ def demo(out: PathLike, *, progress: Progress = silent) -> Demo:
     graph = splitting.split(read(benchmarks.graph_named(benchmarks.DEMO)), valid=0.05, test=0.05)
     run = train(graph, out, resume=True, progress=progress)
     first = run._saved.ranks["test"][: len(graph.test)] == 1
-    return Demo(run, run.score(graph.label(graph.test[first])))
+    (best,) = run.suggest(top=1, progress=progress)
+    suggestion = run.explain(best.head, best.relation, best.tail, top=1)
+    return Demo(run, run.score(graph.label(graph.test[first])), suggestion)
 
 
 class Run:
@@ -262,7 +265,10 @@ class Run:
 
     def calibration(self) -> list[Bin]:
         """Predicted against observed recovery rates of the top candidates. Empty without probabilities."""
-        return []
+        from intse.inference.evidence.calibration import Bin
+
+        rows = self._saved.judge["bins"].tolist() if self._saved.judge else []
+        return [Bin(predicted, observed, int(count)) for predicted, observed, count in rows]
 
     def similar(self, entity: str, *, top: int = 10) -> list[Neighbour]:
         """The entities whose embeddings are nearest to this one's."""
@@ -298,9 +304,13 @@ class Run:
 
     @cached_property
     def _predictor(self) -> Predictor:
+        from intse.inference.evidence.judge import Judge
         from intse.inference.prediction import Predictor
 
-        return Predictor(self._scorer, self.graph)
+        fitted = self._saved.judge
+        return Predictor(
+            self._scorer, self.graph, Judge(self._scorer, self._knowledge, fitted) if fitted else None
+        )
 
     @cached_property
     def _knowledge(self) -> Knowledge:

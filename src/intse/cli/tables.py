@@ -61,12 +61,12 @@ def show_explanation(explanation: Explanation, graph: Graph) -> None:
     if fact.probability is not None:
         figures.insert(0, f"probability {fact.probability:.3f}")
     say(f"{worded((fact.head, fact.relation, fact.tail))}  ({', '.join(figures)})")
-    for path in explanation.paths:
+    for path in explanation.paths + explanation.traits:
         say()
         for known in path.facts:
             say(f"  {worded(known)}")
         say(f"    {path.rule}")
-        say(f"    holds for {path.hits:,} of {path.pairs:,} pairs: confidence {path.confidence:.2f}")
+        say(f"    holds for {path.hits:,} of {path.pairs:,}: confidence {path.confidence:.2f}")
     if explanation.similar:
         say()
     for other in explanation.similar:

@@ -10,7 +10,7 @@ from intse import api
 from intse.cli.options import Columns, Data, Device, Json
 from intse.cli.output import say, show_json, show_table
 from intse.cli.progress import showing_progress
-from intse.cli.tables import show_evaluation
+from intse.cli.tables import show_evaluation, show_explanation
 from intse.errors import IntseError
 from intse.settings import FIELDS, checked
 
@@ -92,7 +92,10 @@ def demo(
     with showing_progress() as progress:
         result = api.demo(out, progress=progress)
     if json:
-        return show_json({**result.run.summary(), "recovered": [fact.to_dict() for fact in result.recovered]})
+        recovered = [fact.to_dict() for fact in result.recovered]
+        return show_json(
+            {**result.run.summary(), "recovered": recovered, "suggestion": result.suggestion.to_dict()}
+        )
     say("Countries with their borders, languages, currencies and continents, from GeoNames (CC BY 4.0).")
     _show_result(result.run)
     by_relation: dict[str, list[tuple[str, str, str]]] = {}
@@ -106,9 +109,13 @@ def demo(
     folder = shlex.quote(str(out))
     say()
     say("Try next:")
+    say(f"  intse suggest {folder}")
     say(f"  intse predict {folder} --head Austria --relation borders --include-known")
     say(f"  intse evaluate {folder}")
-    return say("  intse train your-facts.csv --out runs/first")
+    say("  intse train your-facts.csv --out runs/first")
+    say()
+    say("The likeliest fact that the graph lacks, and why:")
+    return show_explanation(result.suggestion, result.run.graph)
 
 
 def settings(json: Json = False) -> None:

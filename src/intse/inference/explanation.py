@@ -1,4 +1,4 @@
-"""The known facts that support a fact: paths between its ends, and similar entities for which it holds."""
+"""The known facts that support a fact: paths between its ends, their traits, and similar entities."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -8,30 +8,34 @@ import numpy as np
 from torch.nn import functional as F
 
 from intse.errors import IntseError
+from intse.graph.answers import both_directions
 from intse.graph.graph import Graph, Ids
 from intse.inference.evidence.knowledge import Knowledge
 from intse.inference.evidence.network import as_facts
 from intse.inference.evidence.paths import Paths
+from intse.inference.evidence.rules import confidence
 from intse.inference.prediction import Prediction, Predictor, check_top
 from intse.inference.scorer import Scorer
 
 Fact = tuple[str, str, str]
 
 METHOD = (
-    "This is evidence in the graph, not a trace of the network. Paths are ranked by how often their kind "
-    "goes with this relation, and similar entities by the cosine of their embeddings."
+    "This is evidence in the graph, not a trace of the network. Paths and traits are ranked by how often "
+    "their rule holds, and similar entities by the cosine of their embeddings."
 )
-NO_EVIDENCE = "No path or similar entity supports this fact. This looks in the graph, not inside the network."
+NO_EVIDENCE = "Nothing in the graph supports this fact: no path, trait or similar entity."
 _MOST_PATHS = 100_000
 
 
 @dataclass(frozen=True)
 class Path:
-    facts: list[Fact]  # in order from the head to the tail, each as the graph has it
+    """Known facts, and the rule by which they count."""
+
+    facts: list[Fact]  # each as the graph has it; a path's are in order from the head to the tail
     confidence: float
     rule: str
-    hits: int  # pairs that this kind of path joins and that have the relation
-    pairs: int  # all that it joins
+    hits: int  # how many of `pairs` have the relation
+    pairs: int  # pairs of entities that the rule applies to
 
 
 @dataclass(frozen=True)
@@ -46,23 +50,33 @@ class Similar:
 class Explanation:
     fact: Prediction
     paths: list[Path]
+    traits: list[Path]  # single facts about one end, such as others with this fact tend to have
     similar: list[Similar]
 
     @property
     def note(self) -> str:
-        return METHOD if self.paths or self.similar else NO_EVIDENCE
+        return METHOD if self.paths or self.traits or self.similar else NO_EVIDENCE
 
     def to_dict(self) -> dict[str, Any]:
-        paths = [{**asdict(path), "facts": list(map(list, path.facts))} for path in self.paths]
+        paths, traits = (
+            [{**asdict(reason), "facts": list(map(list, reason.facts))} for reason in reasons]
+            for reasons in (self.paths, self.traits)
+        )
         similar = [{**asdict(other), "fact": list(other.fact)} for other in self.similar]
-        return {**self.fact.to_dict(), "paths": paths, "similar": similar, "note": self.note}
+        return {
+            **self.fact.to_dict(),
+            "paths": paths,
+            "traits": traits,
+            "similar": similar,
+            "note": self.note,
+        }
 
     def _repr_html_(self) -> str:
         from intse.notebook import html_table
 
         rows = [
             ["; ".join(map(" ".join, path.facts)), f"{path.rule}: {path.hits:,} of {path.pairs:,} pairs"]
-            for path in self.paths
+            for path in self.paths + self.traits
         ]
         rows += [
             [" ".join(other.fact), f"{other.entity} resembles {other.resembles}: {other.similarity:.2f}"]
@@ -79,6 +93,7 @@ def explain(predictor: Predictor, knowledge: Knowledge, labels: Fact, top: int) 
     return Explanation(
         predictor.described(fact[None])[0],
         _supporting_paths(graph, knowledge, fact, top),
+        _supporting_traits(graph, knowledge, fact, top),
         _similar_facts(graph, knowledge, predictor.scorer, fact, top),
     )
 
@@ -112,6 +127,26 @@ def _rule_text(graph: Graph, steps: Ids, relation: int) -> str:
     premises = as_facts(places[:-1], steps, places[1:], len(labels))
     body = " and ".join(f"{labels[step]}({variables[a]}, {variables[b]})" for a, step, b in premises)
     return f"{body} => {labels[relation]}(X, Y)"
+
+
+def _supporting_traits(graph: Graph, knowledge: Knowledge, fact: Ids, top: int) -> list[Path]:
+    known, count = knowledge.known, knowledge.relation_count
+    directed = both_directions(fact[None], count)
+    rows, traits, hits, holders = knowledge.traits.premises(directed)
+    confidences, reasons = confidence(hits, holders), []
+    for best in np.argsort(-confidences, kind="stable")[:top]:
+        trait, holder = traits[best, None], directed[rows[best], 2:]
+        (premise,) = graph.label(as_facts(known.entities[trait], known.relations[trait], holder, count))
+        body = _about_anything(premise, is_tail=known.relations[traits[best]] < count)
+        rule = f"{body} => {_about_anything(graph.label(fact[None])[0], is_tail=rows[best] == 0)}"
+        reasons.append(Path([premise], float(confidences[best]), rule, int(hits[best]), int(holders[best])))
+    return reasons
+
+
+def _about_anything(fact: Fact, is_tail: bool) -> str:
+    """The fact with X in place of one end, such as `lives_in(X, kelp_forest)`."""
+    head, relation, tail = fact
+    return f"{relation}({head}, X)" if is_tail else f"{relation}(X, {tail})"
 
 
 def _similar_facts(graph: Graph, knowledge: Knowledge, scorer: Scorer, fact: Ids, top: int) -> list[Similar]:

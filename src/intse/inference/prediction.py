@@ -45,7 +45,7 @@ class Predictor:
     def __init__(self, scorer: Scorer, graph: Graph, judge: Judge | None = None) -> None:
         self.scorer, self.graph, self.judge = scorer, graph, judge
         self.known = AnswerIndex(graph.facts, len(graph.entities), len(graph.relations))
-        self._shortlister = Shortlister(scorer, self.known, judge and judge.knowledge.rules)
+        self.shortlister = Shortlister(scorer, self.known, judge.knowledge.rules if judge else None)
         self._vocabularies = (graph.entities, graph.relations, graph.entities)
 
     def predict(
@@ -109,7 +109,7 @@ class Predictor:
             for_head = asked[block, _HEAD] < 0
             entities = np.where(for_head, asked[block, _TAIL], asked[block, _HEAD])
             relations = asked[block, _RELATION] + for_head * count
-            rows, answers = self._shortlister.answers(
+            rows, answers = self.shortlister.answers(
                 entities, relations, np.full(len(entities), width), among
             )
             facts = as_facts(entities[rows], relations[rows], answers, count)

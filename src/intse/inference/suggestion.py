@@ -8,7 +8,7 @@ import numpy as np
 from intse.graph.graph import Facts, Ids
 from intse.inference.evidence.arrays import Floats, blocks, places_in_runs
 from intse.inference.evidence.knowledge import Knowledge
-from intse.inference.evidence.network import Shortlister, two_way_scores
+from intse.inference.evidence.network import two_way_scores
 from intse.inference.evidence.sweep import Sweep
 from intse.inference.prediction import Prediction, Predictor, check_top
 from intse.inference.scorer import Scorer
@@ -32,12 +32,11 @@ def suggest(
         relations = relations[[predictor.graph.relations.id_of(str(relation))]]
     merit = _merit(predictor, knowledge)
     sweep = Sweep.plan(knowledge, relations, max(_LEAST_CANDIDATES, _CANDIDATES_PER_SUGGESTION * top))
-    shortlister = Shortlister(predictor.scorer, predictor.known, predictor.judge and knowledge.rules)
     progress(Update("Searching", 0))
     advance = counter(progress, "Searching", len(sweep))
 
     def batches() -> Iterator[Facts]:
-        for queries, _, facts in sweep.batches(shortlister):
+        for queries, facts in sweep.batches(predictor.shortlister):
             yield facts[~predictor.known.holds(facts)]
             advance(queries)
 

@@ -20,6 +20,7 @@ COUNTS = "counts.safetensors"  # tallies of the facts trained on
 JUDGE = "judge.safetensors"  # the re-ranker and its calibration
 HISTORY = "history.jsonl"
 CHECKPOINT = "checkpoint.safetensors"
+MEASURED = (RANKS, COUNTS, JUDGE)  # what goes stale if the model trains on
 
 Arrays = dict[str, NDArray[Any]]
 

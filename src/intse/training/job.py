@@ -12,6 +12,8 @@ import torch
 from intse.errors import IntseError
 from intse.graph.graph import Graph
 from intse.hardware import choose_device, choose_precision, flushing_denormals, keeping_freed_memory
+from intse.inference.evidence.knowledge import Knowledge
+from intse.inference.evidence.stage import fit_evidence
 from intse.inference.measuring import measure
 from intse.inference.scorer import Scorer
 from intse.inference.weights import as_tensors, new_model
@@ -124,7 +126,7 @@ class _Job:
         journal = Journal.of(saved.folder)
         if settings != saved.settings:
             journal.state.stage = "fit"
-            journal.unsaved[parts.RANKS] = None
+            journal.unsaved |= dict.fromkeys(parts.MEASURED)
             journal.save(settings=asdict(settings))
         if journal.state.stage == "done":
             log.info("This run has already finished.")
@@ -141,8 +143,7 @@ class _Job:
             journal.save()
         if state.stage == "measure":
             self.model.load_state_dict(as_tensors(parts.read_arrays(journal.folder, parts.WEIGHTS)))
-            scorer = Scorer(self.model.eval())
-            journal.unsaved[parts.RANKS] = parts.pack_arrays(measure(scorer, self.graph, self.progress))
+            self._measure(Scorer(self.model.eval()))
             state.stage = "done"
             if refit_share:
                 state.stage, state.stage_steps, state.stage_seconds = "refit", 0, 0.0
@@ -150,8 +151,20 @@ class _Job:
         if state.stage == "refit":
             whole = replace(self.graph, train=self.graph.facts, valid=self.graph.valid[:0])
             self._fit(whole, refit_share, _REFIT_RATE * settings.learning_rate)
+            if parts.COUNTS in journal.folder:
+                knowledge = Knowledge(self.graph, self.graph.facts, {}, settings.seed)
+                journal.unsaved[parts.COUNTS] = parts.pack_arrays(knowledge.tallies())
             state.stage = "done"
             journal.save()
+
+    def _measure(self, scorer: Scorer) -> None:
+        ranks, unsaved = measure(scorer, self.graph, self.progress), self.journal.unsaved
+        if self.settings.evidence and len(self.graph.valid):
+            evidence = fit_evidence(scorer, self.graph, ranks, self.settings.seed, self.progress)
+            unsaved[parts.COUNTS] = parts.pack_arrays(evidence.counts)
+            unsaved[parts.JUDGE] = parts.pack_arrays(evidence.judge)
+            ranks |= evidence.ranks
+        unsaved[parts.RANKS] = parts.pack_arrays(ranks)
 
     def _fit(self, graph: Graph, share: float, rate: float) -> None:
         journal, settings = self.journal, self.settings

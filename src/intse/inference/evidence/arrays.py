@@ -34,9 +34,9 @@ class KeyIndex:
 
     def find(self, wanted: Ids) -> tuple[Ids, Ids]:
         """Which of the wanted keys are here, and where."""
-        places = self._places.take(scrambled(wanted, self._bits))
-        rows = np.flatnonzero(places != _EMPTY)
-        wanted, places = wanted.take(rows), places.take(rows).astype(np.int64)
+        slots = self._places.take(scrambled(wanted, self._bits))
+        rows = np.flatnonzero(slots != _EMPTY)
+        wanted, places = wanted.take(rows), slots.take(rows).astype(np.int64)
         shared = np.flatnonzero(places == _SHARED)
         places[shared] = np.searchsorted(self.keys[:-1], wanted[shared])
         found = np.flatnonzero(self.keys.take(places) == wanted)
@@ -66,6 +66,13 @@ def best_in_groups(groups: Ids, values: Floats) -> tuple[Ids, Ids]:
     """An order by group, then by falling value, and the place in its group of each item in that order."""
     order = np.lexsort((-values, groups))
     return order, places_in_runs(groups[order])
+
+
+def highest(groups: Ids, values: Floats, count: int) -> Floats:
+    """Of each group's values and zero."""
+    best = np.zeros(count, values.dtype)
+    np.maximum.at(best, groups, values)
+    return best
 
 
 def sampled_ranges(starts: Ids, counts: Ids, most: int) -> tuple[Ids, Ids]:

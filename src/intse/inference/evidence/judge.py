@@ -1,13 +1,33 @@
-"""The probability of any fact."""
+"""The probability of any fact. It depends on the fact alone, not on the question that brought it up."""
 
-from typing import Protocol
+import numpy as np
 
 from intse.graph.graph import Facts
+from intse.inference.evidence import calibration
 from intse.inference.evidence.arrays import Floats
+from intse.inference.evidence.features import describe
 from intse.inference.evidence.knowledge import Knowledge
+from intse.inference.evidence.mirrors import Mirrors
+from intse.inference.evidence.network import two_way_scores
+from intse.inference.evidence.reranker import fold_logits
+from intse.inference.scorer import Scorer
+from intse.storage.parts import Arrays
 
 
-class Judge(Protocol):
-    knowledge: Knowledge
+class Judge:
+    def __init__(self, scorer: Scorer, knowledge: Knowledge, fitted: Arrays) -> None:
+        self.knowledge, self._scorer, self._fitted = knowledge, scorer, fitted
+        self._mirrors = Mirrors(knowledge.finder, fitted)
 
-    def probabilities(self, facts: Facts, scores: Floats | None = None) -> Floats: ...
+    def probabilities(self, facts: Facts, scores: Floats | None = None) -> Floats:
+        """`scores` are the facts' `two_way_scores`, if the caller has them already."""
+        if not len(facts):
+            return np.empty(0)
+        features = describe(
+            self.knowledge, facts, two_way_scores(self._scorer, facts) if scores is None else scores
+        )
+        return self.calibrated(facts, fold_logits(self._fitted, features, facts[:, 1]).mean(0))
+
+    def calibrated(self, facts: Facts, logits: Floats) -> Floats:
+        log_odds = calibration.log_odds(self._fitted, logits)
+        return calibration.sigmoid(np.logaddexp(log_odds, self._mirrors.log_odds(facts)))

@@ -9,6 +9,7 @@ from intse.graph.graph import Facts, Graph, Ids
 from intse.inference.evidence.paths import PathFinder
 from intse.inference.evidence.roles import Roles, count_roles
 from intse.inference.evidence.rules import Rules, count_rules
+from intse.inference.evidence.traits import Traits, count_traits
 from intse.storage.parts import Arrays
 
 
@@ -37,6 +38,17 @@ class Knowledge:
         if "role_keys" not in self.counted:
             self.counted |= count_roles(self.finder)
         return Roles(self.finder, self.counted)
+
+    @cached_property
+    def traits(self) -> Traits:
+        if "trait_bounds" not in self.counted:
+            self.counted |= count_traits(self.finder)
+        return Traits(self.finder, self.counted)
+
+    def tallies(self) -> Arrays:
+        """All that is slow to count, for a run to store."""
+        _ = self.rules, self.roles, self.traits
+        return self.counted
 
     def answer_counts(self, entities: Ids, relations: Ids) -> Ids:
         return self.finder.queries.values(self.finder.query_keys(entities, relations), self.known.counts)

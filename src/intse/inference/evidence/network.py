@@ -99,6 +99,6 @@ class Shortlister:
         order = others[best_in_groups(rows[others], support[others])[0]]
         rows, keys = rows[order], keys[order]
         is_new = ~self.known.holds(np.stack([entities[rows], relations[rows], answers[order]], 1))
-        ahead = np.cumsum(is_new) - is_new
+        ahead: Ids = np.cumsum(is_new) - is_new
         starts, counts = runs(rows)
         return keys[ahead - np.repeat(ahead[starts], counts) < widths[rows] / _NETWORK_PLACES_PER_PATH_PLACE]

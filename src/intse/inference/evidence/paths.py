@@ -70,15 +70,19 @@ class PathFinder:
         places = (steps >= 0).sum(1, keepdims=True) - 1 - np.arange(self.longest)
         return np.where(places >= 0, self.inverse(np.take_along_axis(steps, places, 1)), -1)
 
+    def direct(self, facts: Facts) -> Paths:
+        """The paths of one step from each head to its tail."""
+        rows, pairs = self._links.pairs.find(facts[:, 0] * self.entity_count + facts[:, 2])
+        owners, links = concatenated_ranges(self._links.pair_starts[pairs], self._links.pair_counts[pairs])
+        return Paths(rows[owners], self._links.codes[links], np.empty((0, len(links)), np.int64))
+
     def between(self, facts: Facts, most: int) -> Iterator[Paths]:
         """For each length in turn, the paths from each head to its tail: all, or about `most` of them."""
         heads, tails = facts[:, 0], facts[:, 2]
         # The search starts at the end with fewer links, and looks the rest of the way up.
         flipped = self.degrees[heads] < self.degrees[tails]
         far, near = np.where(flipped, tails, heads), np.where(flipped, heads, tails)
-        rows, pairs = self._links.pairs.find(heads * self.entity_count + tails)
-        owners, links = concatenated_ranges(self._links.pair_starts[pairs], self._links.pair_counts[pairs])
-        yield Paths(rows[owners], self._links.codes[links], np.empty((0, len(links)), np.int64))
+        yield self.direct(facts)
         halves = ((self._links, self._links), (self._detours, self._links), (self._detours, self._detours))
         for first, second in halves[: self.longest - 1]:
             rows, left, right = self._meetings(first, second, far, near, most)

@@ -4,7 +4,7 @@ import numpy as np
 
 from intse.graph.answers import sorted_distinct
 from intse.graph.graph import Ids
-from intse.inference.evidence.arrays import Floats, KeyIndex, sampled_ranges
+from intse.inference.evidence.arrays import Floats, KeyIndex, highest, sampled_ranges
 from intse.inference.evidence.paths import PathFinder
 from intse.storage.parts import Arrays
 
@@ -27,10 +27,10 @@ class Roles:
         shares = self._index.values(
             relations[rows] * self._span + self._known.relations[queries], self._shares
         )
-        highest = np.zeros(len(entities), np.float32)
-        np.maximum.at(highest, rows, shares)
         others = np.bincount(rows, self._known.relations[queries] != relations[rows], len(entities))
-        return highest, np.bincount(rows, shares, len(entities)) / np.maximum(others, 1)
+        return highest(rows, shares, len(entities)), np.bincount(rows, shares, len(entities)) / np.maximum(
+            others, 1
+        )
 
     def plausible_entities(self, relation: int) -> Ids:
         """Those that have this role, or one that often comes with it."""

@@ -10,21 +10,29 @@ from intse.inference.evidence.arrays import Floats, KeyIndex, best_in_groups, bl
 from intse.inference.evidence.paths import PathFinder, Paths
 from intse.storage.parts import Arrays
 
-DOUBT = 5  # pairs added to every rule's count, so that two out of two is not certainty
+_DOUBT = 5  # pairs added to every rule's count, so that two out of two is not certainty
 LEAST_HITS = 2
 _MOST_RULES = 200_000
 _MOST_FACTS = 500_000
 _PATHS_PER_FACT = 2048
-_PAIRS_TO_COUNT = 20_000_000  # shared between the path types; a type with more has its count estimated
+# Pairs to count, shared between the path types. A type with more than its share has its count estimated.
+_MOST_PAIRS, _PAIRS_PER_FACT = 20_000_000, 500
 _RULES_FOLLOWED = 16
+
+
+def confidence(hits: Ids | Floats, pairs: Ids) -> Floats:
+    return (hits / (pairs + _DOUBT)).astype(np.float32)
 
 
 class Rules:
     def __init__(self, finder: PathFinder, arrays: Arrays) -> None:
         self.finder = finder
         self.hits, self.pairs = arrays["rule_hits"], arrays["rule_pairs"]
-        self.confidences = (self.hits / (self.pairs + DOUBT)).astype(np.float32)
+        self.confidences = confidence(self.hits, self.pairs)
         self._index = KeyIndex(arrays["rule_keys"])
+        order = np.argsort(-self.confidences)
+        self.ranked_confidences, self.places = self.confidences[order], np.empty_like(order)
+        self.places[order] = np.arange(len(order))
 
     def matching(self, paths: Paths, relations: Ids) -> tuple[Ids, Ids]:
         """Which paths have a rule for their row's relation, and that rule."""
@@ -36,7 +44,8 @@ class Rules:
         asked, rules = concatenated_ranges(bounds[relations], np.diff(bounds)[relations])
         walked, ends, _ = self.finder.follow(entities[asked], steps[rules], most=16)
         keys, owners = np.unique(asked[walked] * self.finder.entity_count + ends, return_inverse=True)
-        return *np.divmod(keys, self.finder.entity_count), np.bincount(owners, confidences[rules[walked]])
+        support = np.bincount(owners, confidences[rules[walked]]).astype(np.float32)
+        return *np.divmod(keys, self.finder.entity_count), support
 
     @cached_property
     def _best(self) -> tuple[Ids, Ids, Floats]:
@@ -56,7 +65,8 @@ def count_rules(finder: PathFinder, facts: Facts, rng: np.random.Generator) -> A
     keys, hits = _count_hits(finder, sample)
     hits = np.round(hits * len(facts) / len(sample)).astype(np.int64)
     codes, types = np.unique(keys // finder.relation_count, return_inverse=True)
-    pairs = _count_pairs(finder, finder.steps(codes), rng)[types]
+    share = min(_MOST_PAIRS, _PAIRS_PER_FACT * len(facts)) / max(len(codes), 1)
+    pairs = _count_pairs(finder, finder.steps(codes), share, rng)[types]
     return {"rule_keys": keys, "rule_hits": hits, "rule_pairs": np.maximum(pairs, hits)}
 
 
@@ -80,7 +90,7 @@ def _count_hits(finder: PathFinder, facts: Facts) -> tuple[Ids, Ids]:
     return keys[kept], hits[kept]
 
 
-def _count_pairs(finder: PathFinder, steps: Ids, rng: np.random.Generator) -> Ids:
+def _count_pairs(finder: PathFinder, steps: Ids, share: float, rng: np.random.Generator) -> Ids:
     """Walks each type from ever more of its possible starts, until its share of the work is spent."""
     known = finder.known
     shuffled = rng.permutation(len(known))
@@ -88,7 +98,7 @@ def _count_pairs(finder: PathFinder, steps: Ids, rng: np.random.Generator) -> Id
     sizes = np.bincount(known.relations, minlength=2 * finder.relation_count)
     firsts, available = (np.cumsum(sizes) - sizes)[steps[:, 0]], sizes[steps[:, 0]]
     tried, work, pairs = np.zeros(len(steps), np.int64), np.zeros(len(steps)), np.zeros(len(steps))
-    while len(active := np.flatnonzero((tried < available) & (work < _PAIRS_TO_COUNT / max(len(steps), 1)))):
+    while len(active := np.flatnonzero((tried < available) & (work < share))):
         more = np.minimum(np.maximum(tried, 16), available - tried)[active]
         owners, places = concatenated_ranges((firsts + tried)[active], more)
         for block in blocks(len(owners), 8192):

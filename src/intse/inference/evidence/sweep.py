@@ -42,8 +42,8 @@ class Sweep:
     def only(self, rows: Ids) -> "Sweep":
         return Sweep(self.entities[rows], self.relations[rows], self.widths[rows])
 
-    def batches(self, shortlister: Shortlister) -> Iterator[tuple[int, Ids, Facts]]:
-        """How many queries each batch covers, the query of each of its candidates, and the candidates."""
+    def batches(self, shortlister: Shortlister) -> Iterator[tuple[int, Facts]]:
+        """How many queries each batch covers, and its candidates."""
         for block in blocks(len(self), _QUERIES_AT_ONCE):
             order = block.start + np.argsort(self.widths[block], kind="stable")
             shares = np.cumsum(self.widths[order]) // _CANDIDATES_AT_ONCE
@@ -52,4 +52,4 @@ class Sweep:
                     self.entities[some], self.relations[some], self.widths[some]
                 )
                 asked, count = some[rows], shortlister.scorer.model.relation_count
-                yield len(some), asked, as_facts(self.entities[asked], self.relations[asked], answers, count)
+                yield len(some), as_facts(self.entities[asked], self.relations[asked], answers, count)

@@ -1,0 +1,126 @@
+"""The last step of measuring a model: count the rules, fit the re-ranker, calibrate it, and rank with it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from intse.graph.answers import AnswerIndex
+from intse.graph.graph import Graph, Ids
+from intse.inference.evidence import calibration, examples, fitting
+from intse.inference.evidence.arrays import Floats, blocks
+from intse.inference.evidence.examples import Candidates, Contests
+from intse.inference.evidence.judge import Judge
+from intse.inference.evidence.knowledge import Knowledge
+from intse.inference.evidence.mirrors import count_mirrors
+from intse.inference.evidence.network import Shortlister
+from intse.inference.evidence.reranker import folds_of
+from intse.inference.metrics import Ranks
+from intse.inference.scorer import Scorer
+from intse.progress import Progress, Update
+from intse.storage.parts import Arrays
+
+_FACTS_AT_ONCE = 25_000  # also the most that the re-ranker learns from
+_DRAWS = 8
+
+
+@dataclass(frozen=True)
+class Evidence:
+    counts: Arrays
+    judge: Arrays
+    ranks: Arrays  # of each held-out split, under its name and ".evidence"
+
+
+def fit_evidence(scorer: Scorer, graph: Graph, ranks: Arrays, seed: int, progress: Progress) -> Evidence:
+    """Needs validation facts, and the network's own `ranks`. Test facts only filter and report."""
+    return _Stage(scorer, graph, ranks, seed, progress).run()
+
+
+class _Stage:
+    def __init__(self, scorer: Scorer, graph: Graph, ranks: Arrays, seed: int, progress: Progress) -> None:
+        self.scorer, self.graph, self.network_ranks, self.progress = scorer, graph, ranks, progress
+        self.rng = np.random.default_rng(seed)
+        self.known, self.valid, self.test = (
+            AnswerIndex(facts, len(graph.entities), len(graph.relations))
+            for facts in (graph.facts, graph.valid, graph.test)
+        )
+        # Probabilities speak of hiding as many facts as the larger held-out split has.
+        self.scale = max(1, len(graph.test) / len(graph.valid))
+        progress(Update("Counting paths", 0))
+        self.knowledge = Knowledge(graph, graph.train, {}, seed)
+        self.shortlister = Shortlister(scorer, self.known, self.knowledge.rules)
+
+    def run(self) -> Evidence:
+        pool = examples.pool(self.shortlister, self.knowledge, self.rng, self._reporter("Finding candidates"))
+        taught, untaught = np.split(self.rng.permutation(len(self.graph.valid)), [_FACTS_AT_ONCE])
+        valid_ranks = np.empty((2, len(self.graph.valid)))
+        fitted, valid_ranks[:, taught] = self._fitted(pool, taught)
+        valid_ranks[:, untaught] = self._ranks_of(fitted, "valid", untaught)
+        ranks = {"valid.evidence": valid_ranks.ravel()}
+        if len(self.graph.test):
+            ranks["test.evidence"] = self._ranks_of(fitted, "test", np.arange(len(self.graph.test))).ravel()
+        fitted["bins"] = self._reliability(fitted, pool)
+        return Evidence(self.knowledge.tallies(), fitted, ranks)
+
+    def _fitted(self, pool: Candidates, taught: Ids) -> tuple[Arrays, Ranks]:
+        """A calibrated re-ranker, and its cross-fitted ranks of the validation facts that it learnt from."""
+        self.progress(Update("Weighing evidence", 0))
+        contests = Contests.of(self.graph.valid[taught], self.shortlister, self.knowledge, _DRAWS, self.rng)
+        hidden, others = self.valid.holds(pool.facts), ~self.known.holds(pool.facts)
+        mirrors = count_mirrors(self.graph, self.known, self.valid, self.scale)
+        network_ranks = self.network_ranks["valid"].reshape(2, -1)[:, taught]
+        attempts = []
+        for with_evidence in (True, False):
+            start = fitting.untrained(
+                contests.candidates.features, len(self.graph.relations), with_evidence, self.rng
+            )
+            weights = fitting.fit(
+                start, contests, pool, hidden, others, self.rng, self._reporter("Fitting the re-ranker")
+            )
+            logits = pool.out_of_fold(pool.logits(weights))[hidden | others]
+            fitted = weights | mirrors | calibration.fit_curve(logits, hidden[hidden | others], self.scale)
+            attempts.append((fitted, self._ranks(fitted, contests, network_ranks, cross_fitted=True)))
+            if _mrr(attempts[0][1]) >= _mrr(network_ranks):
+                break
+        return max(attempts, key=lambda attempt: _mrr(attempt[1]))
+
+    def _ranks_of(self, fitted: Arrays, split: str, rows: Ids) -> Ranks:
+        """(2, rows) ranks of facts that are not among the contests that taught the re-ranker."""
+        facts, network_ranks = (
+            self.graph.split(split)[rows],
+            self.network_ranks[split].reshape(2, -1)[:, rows],
+        )
+        ranks = np.empty_like(network_ranks)
+        for block in blocks(len(facts), _FACTS_AT_ONCE):
+            self.progress(Update("Evaluating with evidence", block.start / len(facts)))
+            contests = Contests.of(facts[block], self.shortlister, self.knowledge, 0, self.rng)
+            ranks[:, block] = self._ranks(
+                fitted, contests, network_ranks[:, block], cross_fitted=split == "valid"
+            )
+        return ranks
+
+    def _ranks(
+        self, fitted: Arrays, contests: Contests, network_ranks: Ranks, *, cross_fitted: bool
+    ) -> Ranks:
+        judge, facts = Judge(self.scorer, self.knowledge, fitted), contests.candidates.facts
+        logits, models = contests.candidates.logits(fitted), folds_of(facts[contests.targets])
+        if not cross_fitted:
+            logits, models = logits.mean(0, keepdims=True), np.zeros_like(models)
+        merits = np.stack([judge.calibrated(facts, row) for row in logits])
+        return contests.ranks(merits, models, network_ranks.ravel()).reshape(2, -1)
+
+    def _reliability(self, fitted: Arrays, pool: Candidates) -> Floats:
+        """On test facts; without any, on the validation facts that the curve was fitted to."""
+        logits, tested = pool.logits(fitted), len(self.graph.test) > 0
+        hidden = (self.test if tested else self.valid).holds(pool.facts)
+        judge = Judge(self.scorer, self.knowledge, fitted)
+        probabilities = judge.calibrated(pool.facts, logits.mean(0) if tested else pool.out_of_fold(logits))
+        offered = hidden | ~self.known.holds(pool.facts)
+        return calibration.reliability(probabilities[offered], hidden[offered])
+
+    def _reporter(self, task: str) -> Callable[[float], None]:
+        return lambda done: self.progress(Update(task, done))
+
+
+def _mrr(ranks: Ranks) -> float:
+    return float(np.mean(1 / ranks))
