@@ -53,18 +53,30 @@ def suggestions(path):
 
 
 def classification(run, folder):
-    def probabilities(split):
+    """With one threshold, and with one for each relation as in CoDEx's protocol. Validation sets them."""
+
+    def judged(split):
         true = run.score(run.graph.label(run.graph.split(split)))
-        false = run.score(folder / f"{split}_negatives.txt")
-        return (np.array([fact.probability for fact in facts]) for facts in (true, false))
+        facts = [*true, *run.score(folder / f"{split}_negatives.txt")]
+        relations = run.graph.relations.ids(fact.relation for fact in facts)
+        return np.array([fact.probability for fact in facts]), np.arange(len(facts)) < len(true), relations
 
-    def accuracy(true, false, threshold):
-        return ((true >= threshold).sum() + (false < threshold).sum()) / (len(true) + len(false))
+    def best_threshold(probabilities, truth):
+        """Halfway, by ratio, between two neighbouring probabilities."""
+        edges = np.concatenate([[0], np.unique(probabilities), [np.inf]])
+        thresholds = np.sqrt(edges[:-1] * edges[1:])
+        return thresholds[((probabilities >= thresholds[:, None]) == truth).sum(1).argmax()]
 
-    true, false = probabilities("valid")
-    threshold = max(true, key=lambda threshold: accuracy(true, false, threshold))
-    reached = accuracy(*probabilities("test"), threshold)
-    print(f"verified negatives: test accuracy {reached:.3f}, at validation's threshold of {threshold:.2g}")
+    probabilities, truth, relations = judged("valid")
+    overall = best_threshold(probabilities, truth)
+    own = np.full(len(run.graph.relations), overall)
+    for relation in np.unique(relations):
+        own[relation] = best_threshold(probabilities[relations == relation], truth[relations == relation])
+    probabilities, truth, relations = judged("test")
+    for name, thresholds in (("one threshold", overall), ("a threshold for each relation", own[relations])):
+        print(
+            f"verified negatives, {name}: test accuracy {np.mean((probabilities >= thresholds) == truth):.3f}"
+        )
 
 
 def main():

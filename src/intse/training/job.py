@@ -12,7 +12,7 @@ import torch
 from intse.errors import IntseError
 from intse.graph.graph import Graph
 from intse.hardware import choose_device, choose_precision, flushing_denormals, keeping_freed_memory
-from intse.inference.evidence.knowledge import Knowledge
+from intse.inference.evidence.knowledge import recounted
 from intse.inference.evidence.stage import fit_evidence
 from intse.inference.measuring import measure
 from intse.inference.scorer import Scorer
@@ -151,9 +151,8 @@ class _Job:
         if state.stage == "refit":
             whole = replace(self.graph, train=self.graph.facts, valid=self.graph.valid[:0])
             self._fit(whole, refit_share, _REFIT_RATE * settings.learning_rate)
-            if parts.COUNTS in journal.folder:
-                knowledge = Knowledge(self.graph, self.graph.facts, {}, settings.seed)
-                journal.unsaved[parts.COUNTS] = parts.pack_arrays(knowledge.tallies())
+            if counts := parts.read_arrays(journal.folder, parts.COUNTS):
+                journal.unsaved[parts.COUNTS] = parts.pack_arrays(recounted(self.graph, counts, settings.seed))
             state.stage = "done"
             journal.save()
 

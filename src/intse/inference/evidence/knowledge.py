@@ -20,12 +20,15 @@ class Knowledge:
         self.facts, self.counted, self._seed = facts, dict(counted), seed
         self.entity_count, self.relation_count = len(graph.entities), len(graph.relations)
         self.known = AnswerIndex(facts, self.entity_count, self.relation_count)
-        self.finder = PathFinder(self.known, self.relation_count)
+        longest = int(counted["longest"]) if counted else None
+        self.finder = PathFinder(self.known, self.relation_count, longest)
         self.relation_sizes = np.bincount(facts[:, 1], minlength=self.relation_count)
         self.role_sizes = np.bincount(self.known.relations, minlength=2 * self.relation_count)
         heads, tails = self.role_sizes.reshape(2, -1)
         # Each relation or its inverse, whichever has fewer answers to a query.
-        self.narrow = np.arange(self.relation_count) + self.relation_count * (heads < tails)
+        self.narrow = counted.get(
+            "narrow", np.arange(self.relation_count) + self.relation_count * (heads < tails)
+        )
 
     @cached_property
     def rules(self) -> Rules:
@@ -48,7 +51,14 @@ class Knowledge:
     def tallies(self) -> Arrays:
         """All that is slow to count, for a run to store."""
         _ = self.rules, self.roles, self.traits
-        return self.counted
+        return {**self.counted, "longest": np.array(self.finder.longest), "narrow": self.narrow}
 
     def answer_counts(self, entities: Ids, relations: Ids) -> Ids:
         return self.finder.queries.values(self.finder.query_keys(entities, relations), self.known.counts)
+
+
+def recounted(graph: Graph, counted: Arrays, seed: int) -> Arrays:
+    """The tallies of every fact in the graph. The two choices that shape the re-ranker's input are kept."""
+    return Knowledge(
+        graph, graph.facts, {name: counted[name] for name in ("longest", "narrow")}, seed
+    ).tallies()

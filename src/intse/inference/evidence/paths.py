@@ -12,7 +12,6 @@ from intse.graph.answers import AnswerIndex, concatenated_ranges
 from intse.graph.graph import Facts, Ids
 from intse.inference.evidence.arrays import Floats, KeyIndex, places_in_runs, runs, sampled_ranges
 
-LONGEST = 4
 HUB = 100  # links; paths of three steps or more go round entities that have more
 _MOST_DETOURS = 8_000_000
 _DETOURS_PER_ENTITY = {4: 80, 3: 200}  # the most at which paths of each length stay few enough to list
@@ -43,7 +42,7 @@ class Paths:
 
 
 class PathFinder:
-    def __init__(self, known: AnswerIndex, relation_count: int) -> None:
+    def __init__(self, known: AnswerIndex, relation_count: int, longest: int | None = None) -> None:
         self.known, self.entity_count, self.relation_count = known, known.entity_count, relation_count
         self._base = 2 * relation_count + 1
         self.queries = KeyIndex(self.query_keys(known.entities, known.relations))
@@ -52,7 +51,7 @@ class PathFinder:
         ends, steps = np.stack([starts[apart], known.answers[apart]]), steps[apart]
         self._links = Walks(ends, steps + 1, self.inverse(steps) + 1, self.entity_count)
         self.degrees = self._links.counts
-        self.longest = self._affordable_length()
+        self.longest = longest or self._affordable_length()
         self._detours = self._two_step_walks() if self.longest > 2 else self._links
 
     def query_keys(self, entities: Ids, relations: Ids) -> Ids:
