@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test environment
+.PHONY: demo test browser-test environment
 
 demo: environment
 	$(BIN)/intse demo
@@ -12,6 +12,11 @@ test: environment
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q
+
+# Needs Chromium or Chrome: on the PATH, or named by INTSE_BROWSER.
+browser-test: environment
+	$(BIN)/pip install --quiet "playwright~=1.66"
+	$(BIN)/pytest -q tests/browser/check_*.py
 
 environment: .venv/installed
 

@@ -20,6 +20,7 @@ Values = NDArray[np.float32]
 _ACCENT, _SOFT, _FAINT = "#2458c5", "#5b6676", "#c3cad6"
 _WIDTH = 10  # inches, at which the text matches the page's
 _MOST_LETTERS = 44
+_LEAST_DEPARTURE = 1e-4  # below it, colours would only magnify rounding
 _STYLE = {
     "text.parse_math": False,  # a label may hold dollar signs
     "svg.fonttype": "none",  # the browser has fonts for more scripts than Matplotlib does
@@ -105,11 +106,13 @@ def _label_where_free(axes: Axes, points: Values, labels: Sequence[str]) -> None
 
 
 @_styled()
-def gate_heatmap(gates: Values, relations: Sequence[str]) -> str:
-    """Each gate less its channel's mean, with the channels that move together side by side."""
+def gate_heatmap(gates: Values, relations: Sequence[str]) -> str | None:
+    """Each gate less its channel's mean, with like channels side by side. None if the relations are alike."""
     departures = gates - gates.mean(0)
+    limit = float(np.abs(departures).max())
+    if limit < _LEAST_DEPARTURE:
+        return None
     order = np.linalg.svd(departures, full_matrices=False).Vh[0].argsort()
-    limit = max(float(np.abs(departures).max()), 1e-6)
     figure = Figure((_WIDTH, 1.2 + 0.22 * len(gates)))
     axes = figure.add_subplot(xlabel=f"{gates.shape[1]} channels", xticks=[])
     image = axes.imshow(

@@ -128,8 +128,10 @@ def _attention(run: Run) -> dict[str, Any]:
     relations = _commonest(graph.train[:, 1], _GATED_RELATIONS)
     # The figure compares relations, so it needs two.
     gates = insight.mean_gates(run.model, graph, relations) if len(relations) > 1 else None
+    if gates is None:
+        return {"gated": 0}
     names = [shown(graph.relations, graph.relations.labels[relation]) for relation in relations]
-    return {"gates": None if gates is None else plots.gate_heatmap(gates, names), "gated": len(names)}
+    return {"gated": len(names), "gates": plots.gate_heatmap(gates, names)}
 
 
 def _commonest(ids: Ids, most: int | None = None) -> Ids:

@@ -3,7 +3,7 @@ import { Completion } from "./completion.js";
 
 const ANSWERS = 10;
 const REASONS = 3;
-const NEIGHBOURS = 10;
+const NEIGHBOURS = 8;
 
 const byId = (id) => document.getElementById(id);
 const form = document.querySelector("form");

@@ -1,0 +1,23 @@
+import numpy as np
+import pytest
+
+from intse.graph.graph import Vocabulary
+from intse.web.search import LabelSearch
+
+LABELS = ["Q1", "hotter", "otter", "otter_pup", "otters", "sea otter"]
+SEARCH = LabelSearch(Vocabulary("entity", LABELS, {"Q1": "Zürich"}), np.array([1, 1, 1, 5, 5, 4]))
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("Otter", ["otter", "otters", "otter_pup", "sea otter", "hotter"]),
+        ("", ["hotter", "sea otter", "otters", "Q1", "otter"]),
+        (" otter  p", ["otter_pup"]),
+        ("zur", ["Q1"]),
+        ("q1", ["Q1"]),
+        (".*", []),
+    ],
+)
+def test_closer_matches_come_first_and_then_commoner_ones(text, labels):
+    assert [match.label for match in SEARCH.find(text, 5)] == labels

@@ -1,0 +1,159 @@
+import re
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+from web.sample import BORN_IN, CLOSING_TAGS, ITS_PATH, MARKUP, MISSING, PEOPLE, serving
+
+from intse import IntseError
+from intse.web import schema
+from intse.web.guard import MOST_BODY_BYTES
+from intse.web.server import listen
+
+FACT = dict(zip(("head", "relation", "tail"), MISSING, strict=True))
+QUERY = {"head": MARKUP, "relation": "nationality"}
+
+
+@pytest.fixture(scope="module")
+def client(run):
+    with (
+        serving(run, ["Graphs.Example"]) as address,
+        httpx.Client(base_url=address, trust_env=False, timeout=60) as client,
+    ):
+        yield client
+
+
+def plain(results):
+    return [result.to_dict() for result in results]
+
+
+@pytest.mark.parametrize("blank", FACT)
+def test_predict_gives_what_the_library_gives(client, run, blank):
+    asked = {part: label for part, label in FACT.items() if part != blank} | {"top": 2, "include_known": True}
+    answers = client.get("/api/predict", params=asked).json()
+    assert answers == plain(run.predict(**asked))
+    assert [0 <= answer["probability"] <= 1 for answer in answers] == [True, True]
+
+
+def test_a_batch_is_answered_query_by_query(client, run):
+    queries = [QUERY, {"relation": BORN_IN, "tail": "city 3"}]
+    answers = client.post("/api/predict", json={"queries": queries, "top": 3}).json()
+    assert answers == [plain(run.predict(**query, top=3)) for query in queries]
+
+
+def test_score_keeps_the_order_and_has_null_for_an_unknown_label(client, run):
+    answers = client.post("/api/score", json={"facts": [{**FACT, "head": "nobody"}, FACT]}).json()
+    assert answers[0]["score"] is None
+    assert answers[1:] == plain(run.score([MISSING]))
+
+
+def test_explain_draws_each_step_the_way_that_its_fact_points(client):
+    explained = client.get("/api/explain", params={**FACT, "top": 100}).json()
+    chain = explained["chains"][[path["facts"] for path in explained["paths"]].index(ITS_PATH)]
+    assert [tuple(step.values()) for step in chain["steps"]] == [
+        (BORN_IN, "forward", "city 0"),
+        ("has city", "backward", CLOSING_TAGS),
+    ]
+    assert explained["similar"]
+    ends = [(chain["start"], chain["steps"][-1]["entity"]) for chain in explained["chains"]]
+    assert ends == [(MARKUP, CLOSING_TAGS)] * (len(explained["paths"]) + len(explained["similar"]))
+
+
+def test_similar_takes_a_display_name(client, run):
+    answers = client.get("/api/similar", params={"entity": "Côte d'Ivoire", "top": 3}).json()
+    assert answers == plain(run.similar("Q4", top=3))
+
+
+def test_clients_at_once_each_get_their_own_answer(client, run):
+    queries = [{"head": person, "relation": "P27"} for person in PEOPLE[:32]]
+    with ThreadPoolExecutor(len(queries)) as clients:
+        answers = list(clients.map(lambda query: client.get("/api/predict", params=query).json(), queries))
+    assert answers == [plain(run.predict(**query)) for query in queries]
+
+
+@pytest.mark.parametrize(
+    ("route", "asked", "status", "message"),
+    [
+        ("predict", {**QUERY, "head": "persn 7"}, 400, "Did you mean 'person 7'"),
+        ("predict", {**QUERY, "head": "Springfield"}, 400, "Several labels"),
+        ("predict", {"head": MARKUP}, 400, "exactly two"),
+        ("predict", {**QUERY, "top": schema.MOST_ANSWERS + 1}, 422, "top: .* 1000"),
+        ("predict", {**QUERY, "top": 0}, 422, "top: "),
+        ("predict", {**QUERY, "topp": 3}, 422, "topp: "),
+        ("explain", QUERY, 422, "tail: Field required"),
+        ("similar", {"entity": "x" * (schema.MOST_LETTERS + 1)}, 422, "entity: .* at most"),
+        ("search", {"kind": "colour"}, 422, "kind: "),
+        ("score", {}, 405, "Not Allowed"),
+        ("nothing", {}, 404, "openapi.json"),
+    ],
+)
+def test_a_bad_question_is_refused_with_its_reason(client, route, asked, status, message):
+    response = client.get(f"/api/{route}", params=asked)
+    assert response.status_code == status
+    assert re.search(message, response.json()["error"])
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "status", "message"),
+    [
+        ("predict", {"json": {"queries": [QUERY] * (schema.MOST_QUERIES + 1)}}, 422, "queries: .* at most"),
+        ("score", {"json": {"facts": [FACT] * (schema.MOST_FACTS + 1)}}, 422, "facts: .* at most"),
+        ("score", {"json": {"facts": [{**FACT, "tail": 7}]}}, 422, r"facts\.0\.tail: "),
+        ("score", {"content": b"{"}, 422, "The body: JSON"),
+        ("predict", {"content": rb'{"queries": [{"head": "\ud800"}]}'}, 422, "head: "),
+        ("predict", {"content": rb'{"queries": [{}], "\ud800": 1}'}, 422, "string"),
+        ("score", {"content": b" " * (MOST_BODY_BYTES + 1)}, 413, "at most"),
+        ("score", {"content": [b"{", b"}"]}, 411, "Content-Length"),
+    ],
+)
+def test_a_bad_body_is_refused_with_its_reason(client, route, body, status, message):
+    response = client.post(f"/api/{route}", headers={"Content-Type": "application/json"}, **body)
+    assert response.status_code == status
+    assert re.search(message, response.json()["error"])
+
+
+@pytest.mark.parametrize(
+    ("host", "status"),
+    [
+        *((host, 200) for host in ("localhost:1", "127.0.0.1", "[::1]:8000", "graphs.example:80")),
+        *((host, 400) for host in ("other.example", "localhost.example", "127.0.0.1.example", "[", "")),
+    ],
+)
+def test_only_addresses_and_its_own_names_are_answered(client, host, status):
+    assert client.get("/health", headers={"Host": host}).status_code == status
+
+
+@pytest.mark.parametrize("path", ["/", "/static/explorer.js", "/api/about", "/nothing"])
+def test_other_sites_can_neither_read_nor_add_to_a_response(client, path):
+    headers = client.get(path, headers={"Origin": "http://other.example"}).headers
+    assert headers["Content-Security-Policy"].startswith("default-src 'none'; script-src 'self';")
+    assert "Access-Control-Allow-Origin" not in headers
+
+
+def test_openapi_describes_the_routes_and_no_page_loads_it_from_outside(client):
+    routes = {f"/api/{name}" for name in ("predict", "score", "explain", "similar", "search", "about")}
+    assert set(client.get("/openapi.json").json()["paths"]) == {*routes, "/health"}
+    assert [client.get(page).status_code for page in ("/docs", "/redoc")] == [404, 404]
+
+
+def test_the_command_serves_a_run_without_probabilities_on_loopback_until_interrupted(unmeasured_run):
+    command = [sys.executable, "-m", "intse", "serve", unmeasured_run.path, "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            address = re.search(r"http://127\.0\.0\.1:\d+", server.stderr.readline())[0]
+            with httpx.Client(base_url=address, trust_env=False, timeout=60) as client:
+                assert not client.get("/api/about").json()["calibrated"]
+                assert "probability" not in client.get("/api/predict", params=QUERY).json()[0]
+        finally:
+            server.send_signal(signal.SIGINT)
+        assert not server.stderr.read().strip()
+
+
+def test_a_port_that_cannot_be_had_is_explained(run):
+    with listen("127.0.0.1", 0) as taken, pytest.raises(IntseError, match="in use"):
+        run.serve(taken.getsockname()[1])
+    with pytest.raises(IntseError, match="from 0 to 65535"):
+        run.serve(70_000)
