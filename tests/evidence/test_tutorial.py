@@ -1,0 +1,29 @@
+import re
+import shlex
+from pathlib import Path
+
+from toys import flags
+from typer.testing import CliRunner
+
+import intse
+from intse.cli import app
+
+TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
+
+
+def test_the_tutorial_finds_the_missing_border_and_adds_it(tmp_path, monkeypatch):
+    """Every block runs as written, but for a smaller model."""
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", TUTORIAL.read_text(encoding="utf-8"), re.DOTALL):
+        if language == "python":
+            exec(block, names)
+            continue
+        for _, *arguments in map(shlex.split, block.splitlines()):
+            # The second training only has to start.
+            small = (
+                flags(steps=30, evidence="--init-from" not in arguments) if arguments[0] == "train" else []
+            )
+            assert CliRunner().invoke(app, arguments + small, catch_exceptions=False).exit_code == 0
+    assert [(fact.head, fact.tail) for fact in names["accepted"]] == [("Austria", "Italy")]
+    assert intse.load("runs/second").score([("Austria", "borders", "Italy")])[0].known
