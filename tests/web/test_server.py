@@ -52,14 +52,14 @@ def test_score_keeps_the_order_and_has_null_for_an_unknown_label(client, run):
 
 def test_explain_draws_each_step_the_way_that_its_fact_points(client):
     explained = client.get("/api/explain", params={**FACT, "top": 100}).json()
-    chain = explained["chains"][[path["facts"] for path in explained["paths"]].index(ITS_PATH)]
-    assert [tuple(step.values()) for step in chain["steps"]] == [
-        (BORN_IN, "forward", "city 0"),
-        ("has city", "backward", CLOSING_TAGS),
-    ]
-    assert explained["similar"]
+    assert ITS_PATH in [path["facts"] for path in explained["paths"]]
+    drawn = [[tuple(step.values()) for step in chain["steps"]] for chain in explained["chains"]]
+    assert [(BORN_IN, "forward", "city 0"), ("has city", "backward", CLOSING_TAGS)] in drawn
+    counts = [len(explained[kind]) for kind in ("paths", "traits", "similar")]
+    assert all(counts)
+    assert set(explained) <= set(schema.Explained.__dataclass_fields__)
     ends = [(chain["start"], chain["steps"][-1]["entity"]) for chain in explained["chains"]]
-    assert ends == [(MARKUP, CLOSING_TAGS)] * (len(explained["paths"]) + len(explained["similar"]))
+    assert ends == [(MARKUP, CLOSING_TAGS)] * sum(counts)
 
 
 def test_similar_takes_a_display_name(client, run):

@@ -4,16 +4,21 @@ from dataclasses import dataclass
 from typing import Literal
 
 from intse.graph.graph import Graph, Vocabulary
-from intse.inference.explanation import Explanation, Path, Similar
+from intse.inference.explanation import Explanation, Fact
 
-PROBABILITY = "A probability is a recovery rate: how often candidates like this one were a hidden true fact."
+Arrow = Literal["forward", "backward", "none"]  # from a fact's head to its tail; only facts have one
+
+PROBABILITY = (
+    "A probability is a recovery rate: how often candidates like this one were among the facts hidden in "
+    "training. It is not the chance that the fact is true."
+)
 SCORE = "This run has no probabilities. Its scores are relative: higher is likelier, within one query."
 
 
 @dataclass(frozen=True)
 class Step:
     text: str
-    arrow: Literal["forward", "backward", "none"]  # from a fact's head to its tail; a likeness has none
+    arrow: Arrow
     entity: str
 
 
@@ -32,31 +37,40 @@ def shown(vocabulary: Vocabulary, label: str) -> str:
 
 
 def chains(graph: Graph, explanation: Explanation) -> list[Chain]:
-    """The paths, then the similar entities."""
-    head = explanation.fact.head
+    """The paths and traits, most confident first, and then the similar entities."""
+    ends = explanation.fact.head, explanation.fact.tail
+    reasons = [
+        *(
+            (
+                rule.facts,
+                "goes with",
+                f"confidence {rule.confidence:.2f}",
+                f"holds for {rule.hits:,} of {rule.pairs:,}",
+            )
+            for rule in sorted(explanation.paths + explanation.traits, key=lambda rule: -rule.confidence)
+        ),
+        *(
+            ([other.fact], "resembles", f"similarity {other.similarity:.2f}", "cosine of embeddings")
+            for other in explanation.similar
+        ),
+    ]
     return [
-        *(_chain_of_path(graph, head, path) for path in explanation.paths),
-        *(_chain_of_likeness(graph, head, similar) for similar in explanation.similar),
+        Chain(shown(graph.entities, ends[0]), _steps(graph, *ends, facts, bridge), strength, basis)
+        for facts, bridge, strength, basis in reasons
     ]
 
 
-def _chain_of_path(graph: Graph, start: str, path: Path) -> Chain:
+def _steps(graph: Graph, start: str, end: str, facts: list[Fact], bridge: str) -> list[Step]:
+    """A walk along the facts. Where they touch only one end, a step called `bridge` joins the other."""
     steps, here = [], start
-    for head, relation, tail in path.facts:
-        forward = head == here
-        here = tail if forward else head
-        arrow: Literal["forward", "backward"] = "forward" if forward else "backward"
+    first_head, _, first_tail = facts[0]
+    if start not in (first_head, first_tail):
+        here = first_head if first_tail == end else first_tail
+        steps.append(Step(bridge, "none", shown(graph.entities, here)))
+    for head, relation, tail in facts:
+        arrow: Arrow = "forward" if head == here else "backward"
+        here = tail if head == here else head
         steps.append(Step(shown(graph.relations, relation), arrow, shown(graph.entities, here)))
-    basis = f"holds for {path.hits:,} of {path.pairs:,} pairs"
-    return Chain(shown(graph.entities, start), steps, f"confidence {path.confidence:.2f}", basis)
-
-
-def _chain_of_likeness(graph: Graph, start: str, similar: Similar) -> Chain:
-    head, relation, tail = similar.fact
-    known = Step(shown(graph.relations, relation), "forward", shown(graph.entities, tail))
-    if head == start:
-        steps = [known, Step("resembles", "none", shown(graph.entities, similar.resembles))]
-    else:
-        steps = [Step("resembles", "none", shown(graph.entities, head)), known]
-    strength = f"similarity {similar.similarity:.2f}"
-    return Chain(shown(graph.entities, start), steps, strength, "cosine of embeddings")
+    if here != end:
+        steps.append(Step(bridge, "none", shown(graph.entities, end)))
+    return steps

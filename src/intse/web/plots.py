@@ -85,7 +85,7 @@ def scatter(points: Values, groups: Mapping[str, NDArray[np.bool_]], labels: Seq
         dots(points[ungrouped, 0], points[ungrouped, 1], color=_FAINT, label="other")
     for name, members in groups.items():
         dots(points[members, 0], points[members, 1], label=_plain(name))
-    figure.legend(loc="outside lower center", ncols=3, markerscale=6 / size**0.5)
+    figure.legend(loc="outside lower center", ncols=2, markerscale=6 / size**0.5)
     _label_where_free(axes, points, labels)
     return _address(figure)
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from intse.api import Run
 
 _SUGGESTIONS = 20
-_PATHS = 3
+_REASONS = 2  # of each kind
 _MAPPED_ENTITIES = 3000
 _COLOURS = 7
 _GATED_RELATIONS = 30
@@ -56,7 +56,7 @@ def _contents(run: Run, progress: Progress) -> dict[str, Any]:
     split = next((split for split in ("test", "valid") if len(graph.split(split))), None)
     evaluation = run.evaluate(split, progress=progress) if split else None
     suggestions = [
-        run.explain(fact.head, fact.relation, fact.tail, top=_PATHS)
+        run.explain(fact.head, fact.relation, fact.tail, top=_REASONS)
         for fact in run.suggest(top=_SUGGESTIONS, progress=progress)
     ]
     progress(Update("Drawing", 0))

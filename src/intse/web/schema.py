@@ -55,7 +55,7 @@ class Score(Request):
 
 
 class Explain(Fact):
-    top: int = Field(5, ge=1, le=MOST_PATHS, description="How many paths to give.")
+    top: int = Field(5, ge=1, le=MOST_PATHS, description="How many reasons of each kind to give.")
 
 
 class Similar(Request):
@@ -81,6 +81,7 @@ class About(BaseModel):
 @dataclass(frozen=True, kw_only=True)
 class Explained(Prediction):
     paths: list[explanation.Path]
+    traits: list[explanation.Path]
     similar: list[explanation.Similar]
     note: str
     chains: list[Chain]

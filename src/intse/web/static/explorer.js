@@ -2,7 +2,7 @@ import { ask, element, named, turns } from "./common.js";
 import { Completion } from "./completion.js";
 
 const ANSWERS = 10;
-const REASONS = 3;
+const REASONS = 2; // of each kind
 const NEIGHBOURS = 8;
 
 const byId = (id) => document.getElementById(id);
