@@ -102,6 +102,14 @@ def test_pairs_through_a_hub_are_estimated_from_a_sample():
     assert knowledge.rules.pairs.max() == pytest.approx(3000 * 2999, rel=0.03)
 
 
+def test_walks_through_a_clique_are_capped():
+    clique = [(f"p{a}", "knows", f"p{b}") for a in range(30) for b in range(30) if a != b]
+    graph = intse.read(clique)
+    finder = Knowledge(graph, graph.train, {"longest": np.array(4)}, seed=0).finder
+    _, ends, _ = finder.follow(np.array([0]), np.zeros((1, 4), np.int64), most=3)
+    assert 0 < len(ends) <= 9
+
+
 def test_paths_between_two_hubs_are_capped():
     knowledge = knowledge_of([(f"p{n}", "in", club) for n in range(1000) for club in ("a", "b")])
     _, two_steps, *_ = knowledge.finder.between(np.array([[0, 0, 1]]), most=50)

@@ -7,7 +7,7 @@ from toys import SMALL, split_towns
 
 import intse
 from intse.graph.answers import AnswerIndex
-from intse.inference.evidence import calibration, fitting, reranker, stage
+from intse.inference.evidence import calibration, fitting, pool, reranker, stage
 from intse.inference.evidence.features import DIRECT
 from intse.inference.evidence.mirrors import count_mirrors
 from intse.models import MODELS
@@ -109,20 +109,17 @@ def test_a_fold_s_model_learns_nothing_from_that_fold(run, monkeypatch):
     calls, fit = [], fitting.fit
     monkeypatch.setattr(fitting, "fit", lambda *given: calls.append(given) or fit(*given))
     stage.fit_evidence(run._scorer, run.graph, run._saved.ranks, 0, lambda _: None)
-    start, contests, pool, hidden, others, _, report = calls[0]
+    start, contests, found, _, progress = calls[0]
     fold = reranker.folds_of(run.graph.valid)[0]
 
-    def spoilt(candidates):
-        is_valid = AnswerIndex(run.graph.valid, 20, 3).holds(candidates.facts)
-        moved = is_valid & (reranker.folds_of(candidates.facts) == fold)
-        return replace(candidates, features=candidates.features + moved[:, None])
+    def spoilt(examples):
+        facts, features = examples.candidates.facts, examples.candidates.features
+        moved = AnswerIndex(run.graph.valid, 20, 3).holds(facts) & (reranker.folds_of(facts) == fold)
+        return replace(examples, candidates=replace(examples.candidates, features=features + moved[:, None]))
 
     plain, changed = (
-        fit(start, *examples, hidden, others, np.random.default_rng(0), report)["last"]
-        for examples in (
-            (contests, pool),
-            (replace(contests, candidates=spoilt(contests.candidates)), spoilt(pool)),
-        )
+        fit(start, *examples, np.random.default_rng(0), progress)["last"]
+        for examples in ((contests, found), (spoilt(contests), spoilt(found)))
     )
     assert (plain == changed).all((1, 2)).tolist() == [model == fold for model in range(reranker.FOLDS)]
 
@@ -142,6 +139,16 @@ def test_validation_facts_beyond_those_that_teach_are_ranked_too(run, monkeypatc
     ranks = stage.fit_evidence(run._scorer, run.graph, run._saved.ranks, 0, lambda _: None).ranks
     assert {name: len(some) for name, some in ranks.items()} == {"valid.evidence": 8, "test.evidence": 4}
     assert all(((some >= 1) & (some <= 20)).all() for some in ranks.values())
+
+
+@pytest.mark.parametrize("queries", [60, 30])
+def test_probabilities_add_up_to_the_hidden_facts_even_from_a_sample_of_queries(queries, train, monkeypatch):
+    monkeypatch.setattr(pool, "_MOST_QUERIES", queries)
+    rng = np.random.default_rng(0)
+    facts = sorted({(f"e{h}", f"r{r}", f"e{t}") for h, r, t in rng.integers([20, 3, 20], size=(300, 3))})
+    run = train({"train": [fact for row, fact in enumerate(facts) if row % 4], "valid": facts[::4]}, steps=5)
+    candidates = run.suggest(top=1200) + run.score(facts[::4])
+    assert sum(fact.probability for fact in candidates) == pytest.approx(len(facts[::4]), rel=0.15)
 
 
 def test_an_interrupted_stage_is_redone_to_the_same_bytes(run, coast, tmp_path):

@@ -75,13 +75,19 @@ def highest(groups: Ids, values: Floats, count: int) -> Floats:
     return best
 
 
-def sampled_ranges(starts: Ids, counts: Ids, most: int) -> tuple[Ids, Ids]:
-    """As `concatenated_ranges`, but a range of more than `most` items gives that many, evenly spaced."""
-    if counts.max(initial=0) <= most:
+def sampled_ranges(
+    starts: Ids, counts: Ids, most: int | Ids, phases: Floats | None = None
+) -> tuple[Ids, Ids]:
+    """As `concatenated_ranges`, but a range of more than `most` items gives that many, evenly spaced.
+
+    `phases` moves each range's sample on, by a share of its spacing.
+    """
+    if (counts <= most).all():
         return concatenated_ranges(starts, counts)
     taken = np.minimum(counts, most)
     owners, offsets = concatenated_ranges(np.zeros_like(starts), taken)
-    return owners, starts[owners] + (offsets * (counts / np.maximum(taken, 1))[owners]).astype(np.int64)
+    places = offsets if phases is None else offsets + phases[owners]
+    return owners, starts[owners] + (places * (counts / np.maximum(taken, 1))[owners]).astype(np.int64)
 
 
 def blocks(count: int, size: int) -> Iterator[slice]:

@@ -1,6 +1,5 @@
 """What the re-ranker learns from and is measured on: held-out facts among their rivals."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,12 +11,8 @@ from intse.inference.evidence.features import describe
 from intse.inference.evidence.knowledge import Knowledge
 from intse.inference.evidence.network import SHORTLIST, Shortlister, as_facts, two_way_scores
 from intse.inference.evidence.reranker import fold_logits, folds_of
-from intse.inference.evidence.sweep import Sweep
 from intse.inference.metrics import Ranks
 from intse.storage.parts import Arrays
-
-_POOL_QUERIES = 60_000
-_POOL_CANDIDATES = 10_000
 
 
 @dataclass(frozen=True)
@@ -116,19 +111,3 @@ def _draw_answers(knowledge: Knowledge, relations: Ids, rng: np.random.Generator
     drawn[suited] = by_role[starts[roles[suited]] + rng.integers(sizes[suited])]
     has_role = knowledge.answer_counts(drawn, roles) > 0
     return drawn, (1 / knowledge.entity_count + has_role / np.maximum(sizes, 1)) / 2
-
-
-def pool(
-    shortlister: Shortlister, knowledge: Knowledge, rng: np.random.Generator, report: Callable[[float], None]
-) -> Candidates:
-    """What a search for suggestions turns up, held-out facts included; on a large graph, a sample of that.
-
-    Probabilities are fitted on this and not on contests, whose queries are all known to lack an answer.
-    """
-    sweep = Sweep.plan(knowledge, np.arange(knowledge.relation_count), _POOL_CANDIDATES)
-    sweep = sweep.only(np.sort(rng.permutation(len(sweep))[:_POOL_QUERIES]))
-    found, done = [], 0
-    for queries, facts in sweep.batches(shortlister):
-        found.append(facts[~knowledge.known.holds(facts)])
-        report((done := done + queries) / len(sweep))
-    return Candidates.of(np.concatenate(found), shortlister, knowledge)

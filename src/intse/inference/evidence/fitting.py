@@ -8,11 +8,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from intse.graph.graph import Ids
-from intse.inference.evidence.arrays import Flags, Floats
+from intse.inference.evidence.arrays import Floats
 from intse.inference.evidence.examples import Candidates, Contests
 from intse.inference.evidence.features import DIRECT, EVIDENCE, SCORES
+from intse.inference.evidence.pool import Pool
 from intse.inference.evidence.reranker import FOLDS, folds_of, forward
 from intse.inference.weights import as_arrays, as_tensors
+from intse.progress import Progress, Update
 from intse.storage.parts import Arrays
 
 _WIDTHS = 64, 32
@@ -20,7 +22,7 @@ _CONTESTS_PER_STEP = 64
 _HIDDEN_PER_STEP, _OTHERS_PER_STEP = 64, 512
 _EPOCHS = 5
 _LEAST_STEPS, _MOST_STEPS = 30, 1500
-_RATE, _DECAY = 0.01, 0.1
+_RATE, _DECAY = 0.01, 0.7
 _POOL_WEIGHT = 0.3
 
 
@@ -52,20 +54,14 @@ def untrained(features: Floats, relation_count: int, with_evidence: bool, rng: n
 
 @torch.enable_grad()
 def fit(
-    start: Arrays,
-    contests: Contests,
-    pool: Candidates,
-    hidden: Flags,
-    others: Flags,
-    rng: np.random.Generator,
-    report: Callable[[float], None],
+    start: Arrays, contests: Contests, pool: Pool, rng: np.random.Generator, progress: Progress
 ) -> Arrays:
-    """Contests teach the order of a query's answers; the pool's `hidden` facts and `others`, the odds."""
+    """Contests teach the order of a query's answers; the pool teaches the odds."""
     weights = {name: tensor.clone() for name, tensor in as_tensors(start).items()}
     learnt = [tensor.requires_grad_() for name, tensor in weights.items() if name not in ("centre", "spread")]
     steps = int(np.clip(_EPOCHS * len(contests.targets) / _CONTESTS_PER_STEP, _LEAST_STEPS, _MOST_STEPS))
     size = min(_CONTESTS_PER_STEP, len(contests.targets))
-    folds = folds_of(pool.facts)
+    folds = folds_of(pool.candidates.facts)
     draws = zip(
         _draws(
             np.arange(len(contests.targets)),
@@ -73,8 +69,8 @@ def fit(
             size,
             rng,
         ),
-        _draws(np.flatnonzero(hidden), folds[hidden], _HIDDEN_PER_STEP, rng),
-        _draws(np.flatnonzero(others), folds[others], _OTHERS_PER_STEP, rng),
+        _draws(np.flatnonzero(pool.hidden), folds[pool.hidden], _HIDDEN_PER_STEP, rng),
+        _draws(np.flatnonzero(pool.others), folds[pool.others], _OTHERS_PER_STEP, rng),
         strict=True,
     )
 
@@ -91,14 +87,14 @@ def fit(
         listed = logits(contests.candidates, rows).view(rows.shape)
         offsets = F.pad(torch.from_numpy(contests.weights[queries]).log(), (1, 0))
         order_loss = (((listed + offsets).logsumexp(2) - listed[..., 0]).mean(1) * (counted > 0)).sum()
-        pooled = logits(pool, np.hstack([true, false]))
+        pooled = logits(pool.candidates, np.hstack([true, false]))
         odds_loss = (
             F.softplus(-pooled[:, :_HIDDEN_PER_STEP]).mean(1) * true_weight
             + F.softplus(pooled[:, _HIDDEN_PER_STEP:]).mean(1) * false_weight
         ) / true_weight.clamp(min=1)
         loss = order_loss + _POOL_WEIGHT * odds_loss.sum()
         update(torch.autograd.grad(loss, learnt), _RATE * min((step + 1) / 10, 1 - step / steps))
-        report((step + 1) / steps)
+        progress(Update("Fitting the re-ranker", (step + 1) / steps))
     return as_arrays(weights)
 
 

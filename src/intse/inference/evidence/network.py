@@ -13,6 +13,7 @@ from intse.inference.scorer import Scorer
 
 SHORTLIST = 48  # of the network's answers to a query
 _NETWORK_PLACES_PER_PATH_PLACE = 3
+_ANSWERS_AT_ONCE = 65_536  # each may be gathered as a whole embedding
 
 
 def as_facts(entities: Ids, relations: Ids, answers: Ids, relation_count: int) -> Facts:
@@ -38,10 +39,11 @@ def grouped_scores(scorer: Scorer, directed: Facts) -> Floats:
     sizes = np.ceil(np.log2(counts) / 2)
     for size in np.unique(sizes):
         alike = np.flatnonzero(sizes == size)
-        offsets = np.minimum(np.arange(counts[alike].max()), counts[alike, None] - 1)
-        rows = order[starts[alike, None] + offsets]
-        for chunk, values in scorer.chunks(entities[rows[:, 0]], relations[rows[:, 0]], answers[rows]):
-            scores[rows[chunk]] = values.cpu().numpy()
+        places = np.arange(counts[alike].max())
+        for block in blocks(len(alike), max(1, _ANSWERS_AT_ONCE // len(places))):
+            rows = order[starts[alike[block], None] + np.minimum(places, counts[alike[block], None] - 1)]
+            for chunk, values in scorer.chunks(entities[rows[:, 0]], relations[rows[:, 0]], answers[rows]):
+                scores[rows[chunk]] = values.cpu().numpy()
     return scores
 
 

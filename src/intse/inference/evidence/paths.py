@@ -10,7 +10,7 @@ import numpy as np
 
 from intse.graph.answers import AnswerIndex, concatenated_ranges
 from intse.graph.graph import Facts, Ids
-from intse.inference.evidence.arrays import Floats, KeyIndex, places_in_runs, runs, sampled_ranges
+from intse.inference.evidence.arrays import Floats, KeyIndex, places_in_runs, runs, sampled_ranges, scrambled
 
 HUB = 100  # links; paths of three steps or more go round entities that have more
 _MOST_DETOURS = 8_000_000
@@ -110,7 +110,7 @@ class PathFinder:
         return rows[owners], left, right[owners]
 
     def follow(self, starts: Ids, steps: Ids, most: int) -> tuple[Ids, Ids, Floats]:
-        """Where each start's steps lead, taking at most `most` ways at each step.
+        """Where each start's steps lead, by at most `most` ways on from any entity and `most` squared in all.
 
         Gives distinct (row, end) pairs, and how many ends each stands for where some ways were not taken.
         """
@@ -120,8 +120,11 @@ class PathFinder:
         for depth in range(1, self.longest + 1):
             going, queries = self.queries.find(self.query_keys(visited[-1], steps[rows, depth - 1]))
             counts = self.known.counts[queries]
-            owners, places = sampled_ranges(self.known.starts[queries], counts, most)
-            weights = (weights[going] * np.maximum(counts / most, 1))[owners]
+            ways = np.minimum(most, most**2 // np.bincount(rows[going])[rows[going]])
+            # Walks that all took the same ways would soon only retrace their steps.
+            phases = scrambled(places_in_runs(rows[going]) + depth * visited[-1, going], 8) / 256
+            owners, places = sampled_ranges(self.known.starts[queries], counts, ways, phases)
+            weights = (weights[going] * np.maximum(counts / ways, 1))[owners]
             going, ends = going[owners], self.known.answers[places]
             rows, visited = rows[going], visited.take(going, 1)
             new, left = (visited != ends).all(0), lengths[rows] - depth
@@ -132,8 +135,10 @@ class PathFinder:
             rows, visited, weights = rows[on], np.vstack([visited.take(on, 1), ends[on]]), weights[on]
         keys, weights = map(np.concatenate, zip(*arrivals, strict=True))
         order = np.argsort(keys, kind="stable")
-        firsts = order[runs(keys[order])[0]]
-        return *np.divmod(keys[firsts], self.entity_count), weights[firsts]
+        firsts, repeats = runs(keys[order])
+        # An end that even the sample reaches twice suggests no others that it missed.
+        weights = np.where(repeats > 1, 1, weights[order[firsts]])
+        return *np.divmod(keys[order[firsts]], self.entity_count), weights
 
     def _affordable_length(self) -> int:
         degrees = self.degrees[self.degrees <= HUB]

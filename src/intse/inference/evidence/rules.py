@@ -101,7 +101,7 @@ def _count_pairs(finder: PathFinder, steps: Ids, share: float, rng: np.random.Ge
     while len(active := np.flatnonzero((tried < available) & (work < share))):
         more = np.minimum(np.maximum(tried, 16), available - tried)[active]
         owners, places = concatenated_ranges((firsts + tried)[active], more)
-        for block in blocks(len(owners), 8192):
+        for block in blocks(len(owners), 2048):
             types = active[owners[block]]
             rows, _, weights = finder.follow(entities[places[block]], steps[types], most=64)
             np.add.at(pairs, types, np.bincount(rows, weights, len(types)))

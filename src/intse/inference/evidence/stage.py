@@ -1,19 +1,19 @@
 """The last step of measuring a model: count the rules, fit the re-ranker, calibrate it, and rank with it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from intse.graph.answers import AnswerIndex
 from intse.graph.graph import Graph, Ids
-from intse.inference.evidence import calibration, examples, fitting
+from intse.inference.evidence import calibration, fitting
 from intse.inference.evidence.arrays import Floats, blocks
-from intse.inference.evidence.examples import Candidates, Contests
+from intse.inference.evidence.examples import Contests
 from intse.inference.evidence.judge import Judge
 from intse.inference.evidence.knowledge import Knowledge
 from intse.inference.evidence.mirrors import count_mirrors
 from intse.inference.evidence.network import Shortlister
+from intse.inference.evidence.pool import Pool
 from intse.inference.evidence.reranker import folds_of
 from intse.inference.metrics import Ranks
 from intse.inference.scorer import Scorer
@@ -51,7 +51,7 @@ class _Stage:
         self.shortlister = Shortlister(scorer, self.known, self.knowledge.rules)
 
     def run(self) -> Evidence:
-        pool = examples.pool(self.shortlister, self.knowledge, self.rng, self._reporter("Finding candidates"))
+        pool = Pool.of(self.shortlister, self.knowledge, self.valid, self.rng, self.progress)
         taught, untaught = np.split(self.rng.permutation(len(self.graph.valid)), [_FACTS_AT_ONCE])
         valid_ranks = np.empty((2, len(self.graph.valid)))
         fitted, valid_ranks[:, taught] = self._fitted(pool, taught)
@@ -62,23 +62,22 @@ class _Stage:
         fitted["bins"] = self._reliability(fitted, pool)
         return Evidence(self.knowledge.tallies(), fitted, ranks)
 
-    def _fitted(self, pool: Candidates, taught: Ids) -> tuple[Arrays, Ranks]:
+    def _fitted(self, pool: Pool, taught: Ids) -> tuple[Arrays, Ranks]:
         """A calibrated re-ranker, and its cross-fitted ranks of the validation facts that it learnt from."""
         self.progress(Update("Weighing evidence", 0))
         contests = Contests.of(self.graph.valid[taught], self.shortlister, self.knowledge, _DRAWS, self.rng)
-        hidden, others = self.valid.holds(pool.facts), ~self.known.holds(pool.facts)
         mirrors = count_mirrors(self.graph, self.known, self.valid, self.scale)
         network_ranks = self.network_ranks["valid"].reshape(2, -1)[:, taught]
-        attempts = []
+        fitted_to, attempts = pool.hidden | pool.others, []
         for with_evidence in (True, False):
             start = fitting.untrained(
                 contests.candidates.features, len(self.graph.relations), with_evidence, self.rng
             )
-            weights = fitting.fit(
-                start, contests, pool, hidden, others, self.rng, self._reporter("Fitting the re-ranker")
-            )
-            logits = pool.out_of_fold(pool.logits(weights))[hidden | others]
-            fitted = weights | mirrors | calibration.fit_curve(logits, hidden[hidden | others], self.scale)
+            weights = fitting.fit(start, contests, pool, self.rng, self.progress)
+            logits = pool.candidates.out_of_fold(pool.candidates.logits(weights))[fitted_to]
+            # The pool has every hidden fact but only a share of the others, which inflates the odds.
+            curve = calibration.fit_curve(logits, pool.hidden[fitted_to], self.scale * pool.share)
+            fitted = weights | mirrors | curve
             attempts.append((fitted, self._ranks(fitted, contests, network_ranks, cross_fitted=True)))
             if _mrr(attempts[0][1]) >= _mrr(network_ranks):
                 break
@@ -86,10 +85,8 @@ class _Stage:
 
     def _ranks_of(self, fitted: Arrays, split: str, rows: Ids) -> Ranks:
         """(2, rows) ranks of facts that are not among the contests that taught the re-ranker."""
-        facts, network_ranks = (
-            self.graph.split(split)[rows],
-            self.network_ranks[split].reshape(2, -1)[:, rows],
-        )
+        facts = self.graph.split(split)[rows]
+        network_ranks = self.network_ranks[split].reshape(2, -1)[:, rows]
         ranks = np.empty_like(network_ranks)
         for block in blocks(len(facts), _FACTS_AT_ONCE):
             self.progress(Update("Evaluating with evidence", block.start / len(facts)))
@@ -109,17 +106,16 @@ class _Stage:
         merits = np.stack([judge.calibrated(facts, row) for row in logits])
         return contests.ranks(merits, models, network_ranks.ravel()).reshape(2, -1)
 
-    def _reliability(self, fitted: Arrays, pool: Candidates) -> Floats:
+    def _reliability(self, fitted: Arrays, pool: Pool) -> Floats:
         """On test facts; without any, on the validation facts that the curve was fitted to."""
-        logits, tested = pool.logits(fitted), len(self.graph.test) > 0
-        hidden = (self.test if tested else self.valid).holds(pool.facts)
-        judge = Judge(self.scorer, self.knowledge, fitted)
-        probabilities = judge.calibrated(pool.facts, logits.mean(0) if tested else pool.out_of_fold(logits))
-        offered = hidden | ~self.known.holds(pool.facts)
+        facts, logits = pool.candidates.facts, pool.candidates.logits(fitted)
+        if len(self.graph.test):
+            hidden, logits = self.test.holds(facts), logits.mean(0)
+        else:
+            hidden, logits = pool.hidden, pool.candidates.out_of_fold(logits)
+        probabilities = Judge(self.scorer, self.knowledge, fitted).calibrated(facts, logits)
+        offered = (hidden | pool.others) & pool.sampled
         return calibration.reliability(probabilities[offered], hidden[offered])
-
-    def _reporter(self, task: str) -> Callable[[float], None]:
-        return lambda done: self.progress(Update(task, done))
 
 
 def _mrr(ranks: Ranks) -> float:

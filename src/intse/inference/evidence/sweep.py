@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from intse.graph.graph import Facts, Ids
-from intse.inference.evidence.arrays import blocks
+from intse.inference.evidence.arrays import Flags, blocks
 from intse.inference.evidence.knowledge import Knowledge
 from intse.inference.evidence.network import Shortlister, as_facts
 
@@ -39,7 +39,7 @@ class Sweep:
     def __len__(self) -> int:
         return len(self.entities)
 
-    def only(self, rows: Ids) -> "Sweep":
+    def only(self, rows: Flags) -> "Sweep":
         return Sweep(self.entities[rows], self.relations[rows], self.widths[rows])
 
     def batches(self, shortlister: Shortlister) -> Iterator[tuple[int, Facts]]:

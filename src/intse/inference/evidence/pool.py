@@ -1,0 +1,55 @@
+"""What a search for suggestions turns up, held-out facts included.
+
+Probabilities are fitted on this and not on contests, whose queries are all known to lack an answer.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from intse.graph.answers import AnswerIndex
+from intse.inference.evidence.arrays import Flags
+from intse.inference.evidence.examples import Candidates
+from intse.inference.evidence.knowledge import Knowledge
+from intse.inference.evidence.network import Shortlister
+from intse.inference.evidence.sweep import Sweep
+from intse.progress import Progress, counter
+
+_LEAST_CANDIDATES = 10_000
+_LEAST_QUERIES, _MOST_QUERIES = 4000, 60_000
+_MOST_SCORES = 2_000_000_000  # or rather values worked on; a costly model gets fewer queries
+
+
+@dataclass(frozen=True)
+class Pool:
+    """On a large graph: a sample of the search's candidates, and every validation fact among the rest."""
+
+    candidates: Candidates
+    hidden: Flags  # validation facts
+    others: Flags  # in no split
+    sampled: Flags
+    share: float  # of the search's queries that are in the sample
+
+    @classmethod
+    def of(
+        cls,
+        shortlister: Shortlister,
+        knowledge: Knowledge,
+        valid: AnswerIndex,
+        rng: np.random.Generator,
+        progress: Progress,
+    ) -> "Pool":
+        sweep = Sweep.plan(knowledge, np.arange(knowledge.relation_count), _LEAST_CANDIDATES)
+        affordable = _MOST_SCORES // shortlister.scorer.model.working_values(knowledge.entity_count)
+        chosen = rng.permutation(len(sweep)) < np.clip(affordable, _LEAST_QUERIES, _MOST_QUERIES)
+        lacking = np.bincount(valid.answers_to(sweep.entities, sweep.relations)[0], minlength=len(sweep)) > 0
+        advance = counter(progress, "Finding candidates", int((chosen | lacking).sum()))
+        found, sampled = [], []
+        for asked, is_sample in ((chosen, True), (lacking & ~chosen, False)):
+            for queries, facts in sweep.only(asked).batches(shortlister):
+                found.append(facts[~knowledge.known.holds(facts) if is_sample else valid.holds(facts)])
+                sampled.append(np.full(len(found[-1]), is_sample))
+                advance(queries)
+        facts = np.concatenate(found)
+        candidates, others = Candidates.of(facts, shortlister, knowledge), ~shortlister.known.holds(facts)
+        return cls(candidates, valid.holds(facts), others, np.concatenate(sampled), float(chosen.mean()))
