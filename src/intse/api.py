@@ -118,7 +118,7 @@ def demo(out: PathLike, *, progress: Progress = silent) -> Demo:
 
     graph = splitting.split(read(benchmarks.graph_named(benchmarks.DEMO)), valid=0.05, test=0.05)
     run = train(graph, out, resume=True, progress=progress)
-    first = run._saved.ranks["test"][: len(graph.test)] == 1
+    first = run._saved.ranks["test.evidence"][: len(graph.test)] == 1
     (best,) = run.suggest(top=1, progress=progress)
     suggestion = run.explain(best.head, best.relation, best.tail, top=1)
     return Demo(run, run.score(graph.label(graph.test[first])), suggestion)

@@ -1,11 +1,13 @@
 import re
 import shlex
+from functools import partial
 from pathlib import Path
 
-from toys import flags
+from toys import SMALL, flags
 from typer.testing import CliRunner
 
 import intse
+from intse import api
 from intse.cli import app
 
 TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
@@ -27,3 +29,10 @@ def test_the_tutorial_finds_the_missing_border_and_adds_it(tmp_path, monkeypatch
             assert CliRunner().invoke(app, arguments + small, catch_exceptions=False).exit_code == 0
     assert [(fact.head, fact.tail) for fact in names["accepted"]] == [("Austria", "Italy")]
     assert intse.load("runs/second").score([("Austria", "borders", "Italy")])[0].known
+
+
+def test_the_demo_ends_with_a_suggestion_its_probability_and_its_reason(tmp_path, monkeypatch):
+    monkeypatch.setattr(api, "train", partial(api.train, **{**SMALL, "evidence": True}, steps=30))
+    printed = CliRunner().invoke(app, ["demo", "--out", str(tmp_path)], catch_exceptions=False).stdout
+    ending = printed.partition("The likeliest fact that the graph lacks, and why:")[2]
+    assert re.search(r"\(probability 0\.\d+.*=>.*holds for \d+ of \d+", ending, re.DOTALL)
