@@ -5,8 +5,9 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,8 @@ from intse.progress import Progress, silent
 from intse.settings import Settings, checked, read_config
 
 if TYPE_CHECKING:
+    from intse.experiments.comparison import Comparison
+    from intse.experiments.tuning import Tuning
     from intse.export.results import Results
     from intse.graph.graph import Graph
     from intse.graph.inspection import Inspection
@@ -76,6 +79,7 @@ def train(
     resume: bool = False,
     overwrite: bool = False,
     init_from: Run | PathLike | None = None,
+    tensorboard: PathLike | None = None,
     progress: Progress = silent,
     **settings: Any,
 ) -> Run:
@@ -84,17 +88,52 @@ def train(
     Other keywords are settings, such as `model`, `preset`, `epochs`, `time_limit`, `holdout` and `seed`.
     They take precedence over the TOML file `config`, and that over the preset.
     """
-    given = checked({name: value for name, value in settings.items() if value is not None})
-    chosen = {**(read_config(config) if config else {}), **given}
+    chosen = {**(read_config(config) if config else {}), **checked(settings)}
     graph = read(data)
     if isinstance(init_from, str | os.PathLike):
         init_from = load(init_from)
     parent = None if init_from is None else init_from._saved
 
+    from intse.experiments.tensorboard import logging_to
     from intse.training import job
 
-    job.train(job.Request(graph, out, chosen, device, resume, overwrite, parent, progress))
+    with logging_to(tensorboard, progress) if tensorboard else nullcontext(progress) as report:
+        job.train(job.Request(graph, out, chosen, device, resume, overwrite, parent, report))
     return Run(out, device=device)
+
+
+def tune(
+    data: Data,
+    out: PathLike,
+    *,
+    method: str = "bayes",
+    trials: int | None = None,
+    device: str = "auto",
+    progress: Progress = silent,
+    **settings: Any,
+) -> Tuning:
+    """Search for the best validation MRR, in the folder `out`. Other keywords are settings to hold fixed."""
+    from intse.experiments import tuning
+
+    chosen, trainer = checked(settings), partial(train, device=device)
+    return tuning.tune(read(data), Path(out).expanduser(), method, trials, chosen, trainer, progress)
+
+
+def reproduce(
+    table: int,
+    data: Data = None,
+    *,
+    out: PathLike = "runs/paper",
+    seeds: Sequence[int] = (0,),
+    device: str = "auto",
+    progress: Progress = silent,
+    **settings: Any,
+) -> Comparison:
+    """One of the paper's tables, ours beside the printed figures. Other keywords are each row's settings."""
+    from intse.experiments import reproducing
+
+    trainer = partial(train, device=device, progress=progress)
+    return reproducing.reproduce(table, data, Path(out), seeds, checked(settings), trainer)
 
 
 def load(path: PathLike, *, device: str = "auto") -> Run:
@@ -177,9 +216,10 @@ class Run:
 
             self._saved.ranks = measure(self._scorer, self.graph, progress)
         ranks, refitted = self._saved.ranks, self._saved.was_refitted
+        popularity, rows = ranks[f"{split}.popularity"], ranks.get(f"{split}.rows")
         own, *combined = (
             evaluation(
-                self.graph, split, ranks[name], ranks[f"{split}.popularity"], hits=hits, before_refit=refitted
+                self.graph, split, ranks[name], popularity, hits=hits, before_refit=refitted, rows=rows
             )
             for name in (split, f"{split}.evidence")
             if name in ranks

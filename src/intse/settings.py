@@ -26,7 +26,7 @@ def _share(default: float, help: str) -> Any:
 class Architecture:
     """What a model is built from."""
 
-    model: str = _setting("intse", "The model's name.")
+    model: str = _setting("intse", "The model's name. jointe, kmae and dmacm are reconstructions.")
     dimension: int = _setting(200, "Numbers in an embedding.", 2, MAX_DIMENSION)
     filters: int = _setting(96, "Convolution filters.", 1, 4096)
     kernel: int = _setting(9, "A filter's side; odd.", 1, 31)
@@ -84,6 +84,13 @@ class Settings(Architecture):
     smoothing: float = _share(0.1, "Label smoothing.")
     relation_loss: float = _setting(0.0, "Weight of the loss for telling a fact's relation from its ends.")
     penalty: float = _setting(0.0, "Weight of the model's own penalty; for most, on cubed values (N3).")
+    mirror_share: float = _setting(
+        0.0,
+        "Also train on each fact's mirror image where this share of its relation has one; 0 never does.",
+        0,
+        1,
+    )
+    start_hops: int = _setting(0, "Average the first embeddings over neighbours this many times.", 0, 100)
 
     batch_size: int = _setting(128, "Examples in a step; batch norm needs two.", 2, 2**20)
     optimizer: Literal["adam", "muon", "adagrad"] = _setting(

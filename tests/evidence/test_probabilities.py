@@ -199,3 +199,18 @@ def test_the_smallest_graphs_get_probabilities(splits, train):
     facts = run.score(run.graph.label(run.graph.facts)) + run.suggest() + run.doubts()
     assert all(0 <= fact.probability <= 1 for fact in facts)
     assert run.evaluate("valid").with_evidence.mr >= 1
+
+
+def test_the_re_ranker_learns_nothing_from_test_facts(tmp_path):
+    graph = split_towns()
+    splits = {name: graph.label(graph.split(name)) for name in ("train", "valid", "test")}
+    rivals = [(head, "speaks", "trade0") for head, _, _ in splits["valid"]]
+    first, second = (
+        intse.train(
+            {**splits, "test": test}, tmp_path / name, **{**SMALL, "evidence": True}, steps=50
+        )._saved.judge
+        for name, test in (("first", splits["test"]), ("second", rivals))
+    )
+    learnt = [name for name in first if first[name].ndim == 3]
+    assert learnt
+    assert all(np.array_equal(first[name], second[name]) for name in learnt)

@@ -6,6 +6,7 @@ from toys import SMALL, towns
 import intse
 from intse import IntseError
 from intse.graph.answers import AnswerIndex, both_directions
+from intse.inference import measuring
 from intse.inference.metrics import evaluation
 from intse.inference.popularity import popularity_ranks
 from intse.inference.ranking import rank
@@ -134,3 +135,15 @@ def test_weights_are_saved_before_the_final_evaluation(tmp_path):
         intse.train(towns(), tmp_path / "run", **SMALL, steps=20, refit_share=0, progress=fail_in_evaluation)
     whole = intse.train(towns(), tmp_path / "whole", **SMALL, steps=20, refit_share=0)
     assert intse.load(tmp_path / "run").evaluate() == whole.evaluate()
+
+
+def test_a_slow_model_ranks_a_sample_and_says_so(tmp_path, monkeypatch, caplog):
+    settings = {**SMALL, "model": "convkb", "steps": 1, "holdout": 0.4, "refit_share": 0}
+    whole = intse.train(towns(), tmp_path / "whole", **settings)
+    monkeypatch.setattr(measuring, "_MOST_VALUES", 1)
+    monkeypatch.setattr(measuring, "_LEAST_FACTS", 20)
+    run = intse.train(towns(), tmp_path / "sampled", **{**settings, "evidence": True})
+    result, rows = run.evaluate(), run._saved.ranks["test.rows"]
+    assert (result.facts, result.sampled_from, result.with_evidence) == (20, 30, None)
+    assert result.mr == whole._saved.ranks["test"].reshape(2, -1)[:, rows].mean()
+    assert "too slowly" in caplog.text

@@ -1,15 +1,19 @@
 """The command line. Results go to standard output; progress, notices and errors to standard error."""
 
+import atexit
+import gc
 import io
 import logging
 import os
+import runpy
 import signal
 import sys
-from typing import NoReturn
+from pathlib import Path
+from typing import Annotated, NoReturn
 
 import typer
 
-from intse.cli import answers, data, publishing, training
+from intse.cli import answers, data, experiments, publishing, training
 from intse.cli.output import Notices, printable
 from intse.errors import IntseError
 
@@ -20,12 +24,28 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (training, data, answers, publishing):
+for module in (training, data, answers, publishing, experiments):
     for command in module.COMMANDS:
         app.command()(command)
 
 
+@app.callback()
+def _load_plugins(
+    plugin: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE.py", exists=True, dir_okay=False, help="Run a file that registers a model."
+        ),
+    ] = None,
+) -> None:
+    for path in plugin or ():
+        runpy.run_path(str(path))
+
+
 def main() -> None:
+    # Importing PyTorch makes objects by the hundred thousand, which the collector would scan over and over.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

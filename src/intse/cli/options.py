@@ -1,9 +1,12 @@
 """Arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
+
+from intse.errors import IntseError
+from intse.settings import FIELDS, checked
 
 Data = Annotated[
     str,
@@ -20,3 +23,27 @@ Columns = Annotated[
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
 Top = Annotated[int, Option(help="How many answers to give.")]
+
+
+def _setting(name: str, metavar: str) -> Any:
+    return Option(metavar=metavar, help=FIELDS[name].metadata["help"])
+
+
+ModelName = Annotated[str | None, _setting("model", "NAME")]
+Preset = Annotated[str | None, _setting("preset", "NAME")]
+Epochs = Annotated[int | None, _setting("epochs", "N")]
+Steps = Annotated[int | None, _setting("steps", "N")]
+TimeLimit = Annotated[float | None, _setting("time_limit", "SECONDS")]
+Holdout = Annotated[float | None, _setting("holdout", "FRACTION")]
+Seed = Annotated[int | None, _setting("seed", "N")]
+Pairs = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Any of `intse settings`. May be repeated.")
+]
+
+
+def chosen_settings(pairs: list[str] | None, **flags: Any) -> dict[str, Any]:
+    """The settings in --set options, and over them the flags that were given."""
+    for pair in pairs or ():
+        if "=" not in pair:
+            raise IntseError(f"--set takes NAME=VALUE, not {pair!r:.80}. `intse settings` lists the names.")
+    return checked(dict(pair.split("=", 1) for pair in pairs or ())) | checked(flags)

@@ -26,6 +26,8 @@ def show_evaluation(result: Evaluation) -> None:
     low, high = result.mrr_interval
     say()
     say(f"MRR {result.mrr:.3f} (95% interval {low:.3f} to {high:.3f}), from {result.facts:,} facts.")
+    if result.sampled_from:
+        say(f"They are a random sample of the split's {result.sampled_from:,}.")
     if result.unseen_facts:
         say(
             f"{result.unseen_facts:,} of them have a label that training lacks, and are ranked like the rest."

@@ -2,49 +2,35 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, get_args
 
 from typer import Option
 
 from intse import api
-from intse.cli.options import Columns, Data, Device, Json
+from intse.cli import options
+from intse.cli.options import Columns, Data, Device, Json, chosen_settings
 from intse.cli.output import say, show_json, show_table
 from intse.cli.progress import showing_progress
 from intse.cli.tables import show_evaluation, show_explanation
-from intse.errors import IntseError
-from intse.settings import FIELDS, checked
+from intse.settings import FIELDS
 
 _RECOVERED_FOR_EACH_RELATION = 3
-
-
-def _setting(name: str, metavar: str) -> Any:
-    return Option(metavar=metavar, help=FIELDS[name].metadata["help"])
-
-
-def assignments(pairs: list[str] | None) -> dict[str, Any]:
-    """The settings in --set options."""
-    for pair in pairs or ():
-        if "=" not in pair:
-            raise IntseError(f"--set takes NAME=VALUE, not {pair!r:.80}. `intse settings` lists the names.")
-    return checked(dict(pair.split("=", 1) for pair in pairs or ()))
 
 
 def train(
     data: Data,
     out: Annotated[Path, Option(metavar="RUN", help="The run folder to write.")],
-    model: Annotated[str | None, _setting("model", "NAME")] = None,
-    preset: Annotated[str | None, _setting("preset", "NAME")] = None,
-    epochs: Annotated[int | None, _setting("epochs", "N")] = None,
-    time_limit: Annotated[float | None, _setting("time_limit", "SECONDS")] = None,
-    holdout: Annotated[float | None, _setting("holdout", "FRACTION")] = None,
-    seed: Annotated[int | None, _setting("seed", "N")] = None,
+    model: options.ModelName = None,
+    preset: options.Preset = None,
+    epochs: options.Epochs = None,
+    steps: options.Steps = None,
+    time_limit: options.TimeLimit = None,
+    holdout: options.Holdout = None,
+    seed: options.Seed = None,
     config: Annotated[
         Path | None, Option(metavar="FILE.toml", help="Settings, as name = value lines.")
     ] = None,
-    pairs: Annotated[
-        list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="Any of `intse settings`. May be repeated."),
-    ] = None,
+    pairs: options.Pairs = None,
     resume: Annotated[bool, Option("--resume", help="Go on from the run's last checkpoint.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the run in --out.")] = False,
     init_from: Annotated[Path | None, Option(metavar="RUN", help="Start from another run's weights.")] = None,
@@ -52,18 +38,21 @@ def train(
     names: Annotated[
         Path | None, Option(metavar="FILE", help="Rows of a label and its display name.")
     ] = None,
+    tensorboard: Annotated[
+        Path | None, Option(metavar="DIR", help="Log curves here for TensorBoard.")
+    ] = None,
     device: Device = "auto",
     json: Json = False,
 ) -> None:
     """Train a model, and measure it on held-out facts."""
-    flags = dict(model=model, preset=preset, epochs=epochs, time_limit=time_limit, holdout=holdout, seed=seed)  # noqa: C408
-    chosen = assignments(pairs) | {name: value for name, value in flags.items() if value is not None}
+    limits = {"epochs": epochs, "steps": steps, "time_limit": time_limit}
+    chosen = chosen_settings(pairs, model=model, preset=preset, holdout=holdout, seed=seed, **limits)
     graph = api.read(data, columns=columns, names=names)
     with showing_progress() as progress:
         run = api.train(
             graph, out,
             config=config, device=device, resume=resume, overwrite=overwrite, init_from=init_from,
-            progress=progress, **chosen,
+            tensorboard=tensorboard, progress=progress, **chosen,
         )  # fmt: skip
     if json:
         show_json(run.summary())
@@ -74,6 +63,8 @@ def train(
 
 def _show_result(run: api.Run) -> None:
     summary = run.summary()
+    if run.model.reconstructed:
+        say(f"{run.settings.model} is a reconstruction from a formula; its sizes and training are inferred.")
     say(
         f"Trained {run.settings.model} ({summary['parameters']:,} parameters) on {summary['examples']:,} "
         f"examples in {summary['seconds']:,.1f} s."

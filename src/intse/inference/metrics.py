@@ -47,6 +47,7 @@ class Evaluation(Metrics):
     by_relation: dict[str, Metrics] = field(repr=False)
     # The same for the order that predictions use, which also learns from the validation facts.
     with_evidence: "Evaluation | None" = field(default=None, repr=False)
+    sampled_from: int | None = None  # the size of the split, where only `facts` of it were ranked
 
     def to_dict(self) -> dict[str, Any]:
         return {name: value for name, value in super().to_dict().items() if value is not None}
@@ -78,13 +79,20 @@ def summarise(ranks: Ranks, hits: Sequence[int] = HITS) -> Metrics:
 
 
 def evaluation(
-    graph: Graph, split: str, ranks: Ranks, popularity: Ranks, *, hits: Sequence[int], before_refit: bool
+    graph: Graph,
+    split: str,
+    ranks: Ranks,
+    popularity: Ranks,
+    *,
+    hits: Sequence[int],
+    before_refit: bool,
+    rows: Ids | None = None,
 ) -> Evaluation:
-    """`hits` are reported besides the usual 1, 3 and 10."""
+    """`hits` are reported besides the usual 1, 3 and 10. `rows` are the facts ranked, if not all were."""
     if not all(isinstance(k, int | np.integer) and k >= 1 for k in hits):
         raise IntseError(f"Hits@k needs whole numbers of at least 1, not {list(hits)}.")
     hits = sorted({*HITS, *map(int, hits)})
-    facts = graph.split(split)
+    facts = graph.split(split) if rows is None else graph.split(split)[rows]
     by_fact = ranks.reshape(2, -1).T
 
     def by_direction(some: Ranks) -> dict[str, Metrics]:
@@ -103,6 +111,7 @@ def evaluation(
         unseen_facts=int((~seen).sum()),
         mrr_interval=_bootstrap((1 / by_fact).mean(1)),
         before_refit=before_refit,
+        sampled_from=None if rows is None else len(graph.split(split)),
         ties=TIE_RULE,
         popularity=summarise(popularity, hits),
         by_direction=by_direction(by_fact),

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
+from intse.errors import IntseError
 from intse.graph.graph import Graph
-from intse.models import Model, model_class
+from intse.models import MODELS, Model, model_class
 from intse.settings import Architecture
 from intse.storage.parts import Arrays
 
@@ -16,6 +17,11 @@ def new_model(graph: Graph, settings: Architecture) -> Model:
 
 
 def restored_model(graph: Graph, settings: Architecture, weights: Arrays, device: torch.device) -> Model:
+    if settings.model not in MODELS:
+        raise IntseError(
+            f"This run's model, {settings.model!r}, is not part of intse. Import the file that registers its "
+            "class first, or give it as: intse --plugin FILE.py ..."
+        )
     with torch.random.fork_rng(devices=[]):  # the caller's random numbers are not ours to use up
         model = new_model(graph, settings)
     model.load_state_dict(as_tensors(weights), assign=True)

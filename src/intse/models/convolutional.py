@@ -17,7 +17,7 @@ class ConvolutionalModel(Model):
         self.activation = nn.ReLU() if settings.last_relu else nn.Identity()
 
     def project(self, maps: Tensor, gate: Tensor) -> Tensor:
-        """The (batch, channels) gate and the channel dropout are one scale, applied inside the linear layer."""
+        """The (batch, channels) gate and the channel dropout are one scale inside the linear layer."""
         return self.projection.project(maps, self.channel_dropout(gate).T)
 
     def head(self, projected: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """KMAE, reconstructed from its formula: no code or sizes were available.
 
-score = ReLU(vec(A([κ(ē_s); ē_r] ⋆ ω¹) ‖ A([ē_s; κ(ē_r)] ⋆ ω²)) W) · e_o, where κ is a Gaussian kernel and A is
-channel attention followed by spatial attention.
+score = ReLU(vec(A([κ(ē_s); ē_r] ⋆ ω¹) ‖ A([ē_s; κ(ē_r)] ⋆ ω²)) W) · e_o, where κ is a Gaussian kernel
+and A is channel attention followed by spatial attention.
 """
 
 import torch

@@ -68,15 +68,16 @@ class QueryBatches(Batches):
         self._odds = index.counts**settings.draw_power
         self._odds *= len(index) / self._odds.sum()
         self.candidate_count = index.entity_count
-        self._samples = 0 < settings.candidates < index.entity_count
-        if self._samples:
-            # Entities that answer often make harder negatives. One answer of each query joins the sample.
+        if 0 < settings.candidates < index.entity_count:
+            # Entities that answer often make harder negatives.
             interest = np.sqrt(np.bincount(index.answers, minlength=index.entity_count) + 1)
             self._drawn = np.minimum(1, interest * settings.candidates / interest.sum())
-            per_answer = np.repeat(self._odds / index.counts, index.counts) / self.steps_per_epoch
-            as_answer = np.bincount(index.answers, per_answer, index.entity_count)
-            self._chances = 1 - (1 - self._drawn) * np.exp(-as_answer)
-            self.candidate_count = round(self._chances.sum())
+            # Each query's entity and one of its answers join the sample too.
+            per_answer = np.repeat(self._odds / index.counts, index.counts)
+            joins = np.bincount(index.answers, per_answer, index.entity_count)
+            joins += np.bincount(index.entities, self._odds, index.entity_count)
+            self._chances = 1 - (1 - self._drawn) * np.exp(-joins / self.steps_per_epoch)
+            self.candidate_count = math.ceil(self._chances.sum())
 
     def _examples(self, rng: np.random.Generator) -> Ids:
         # Evenly spaced draws: each query comes up as often as its odds say, to within one.
@@ -92,9 +93,11 @@ class QueryBatches(Batches):
         rows, columns = index.answers_at(examples)
         shares = np.ones(len(rows))
         candidates = chances = None
-        if self._samples:
-            chosen = rng.random(index.entity_count) < self._drawn
-            chosen[answers] = chosen[entities] = True
+        if self.candidate_count < index.entity_count:
+            # A sample of one size at every step, since each new shape costs a new kernel and more memory.
+            turns = rng.random(index.entity_count) / self._drawn
+            turns[answers] = turns[entities] = -1
+            chosen = turns <= np.partition(turns, self.candidate_count - 1)[self.candidate_count - 1]
             candidates = np.flatnonzero(chosen)
             chances = self._chances[candidates]
             present = chosen[columns]

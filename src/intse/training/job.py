@@ -14,7 +14,7 @@ from intse.graph.graph import Graph
 from intse.hardware import choose_device, choose_precision, flushing_denormals, keeping_freed_memory
 from intse.inference.evidence.knowledge import recounted
 from intse.inference.evidence.stage import fit_evidence
-from intse.inference.measuring import measure
+from intse.inference.measuring import affordable_facts, measure
 from intse.inference.scorer import Scorer
 from intse.inference.weights import as_tensors, new_model
 from intse.models import Model
@@ -30,12 +30,14 @@ from intse.training.learner import Learner
 from intse.training.loop import Loop
 from intse.training.memory import check_fits
 from intse.training.presets import resolve
+from intse.training.priors import start_near_neighbours
 from intse.training.resuming import can_be_extended, resumed_settings
 from intse.training.state import Journal
 from intse.training.validation import Validator
 
 log = logging.getLogger("intse")
 
+_EVIDENCE_FACTS = 30_000  # fitting evidence ranks about as much as this many facts would
 _REFIT_RATE = 0.3  # of the peak: enough to learn the new facts without unsettling the rest
 
 
@@ -99,6 +101,8 @@ class _Job:
     ) -> "_Job":
         torch.manual_seed(settings.seed)
         model = new_model(graph, settings)
+        if settings.start_hops:
+            start_near_neighbours(model, graph.train, settings.start_hops)
         if request.parent is not None:
             transfer.carry_over(model, graph, request.parent)
         journal = Journal(folder, unsaved=dict(parts.pack_graph(graph)))
@@ -152,13 +156,20 @@ class _Job:
             whole = replace(self.graph, train=self.graph.facts, valid=self.graph.valid[:0])
             self._fit(whole, refit_share, _REFIT_RATE * settings.learning_rate)
             if counts := parts.read_arrays(journal.folder, parts.COUNTS):
-                journal.unsaved[parts.COUNTS] = parts.pack_arrays(recounted(self.graph, counts, settings.seed))
+                journal.unsaved[parts.COUNTS] = parts.pack_arrays(
+                    recounted(self.graph, counts, settings.seed)
+                )
             state.stage = "done"
             journal.save()
 
     def _measure(self, scorer: Scorer) -> None:
         ranks, unsaved = measure(scorer, self.graph, self.progress), self.journal.unsaved
-        if self.settings.evidence and len(self.graph.valid):
+        wanted = self.settings.evidence and len(self.graph.valid) > 0
+        if wanted and affordable_facts(self.model) < max(
+            len(self.graph.valid), len(self.graph.test), min(len(self.graph.train), _EVIDENCE_FACTS)
+        ):
+            log.warning("This model ranks too slowly on this graph to fit evidence and probabilities.")
+        elif wanted:
             evidence = fit_evidence(scorer, self.graph, ranks, self.settings.seed, self.progress)
             unsaved[parts.COUNTS] = parts.pack_arrays(evidence.counts)
             unsaved[parts.JUDGE] = parts.pack_arrays(evidence.judge)

@@ -1,5 +1,6 @@
 """One step of training. Precision is applied here, from outside the model."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -11,6 +12,7 @@ from intse.settings import Settings
 from intse.training.batches import REGIMES, on_device
 from intse.training.losses import LOSSES
 from intse.training.optimizer import Optimizer
+from intse.training.priors import mirror_images
 from intse.training.regularisers import Regularisers
 
 
@@ -21,8 +23,10 @@ class Learner:
         self.model, self.settings = model, settings
         self.device = model.entities.weight.device
         self.dtype = getattr(torch, choose_precision(settings.precision, self.device))
-        index = AnswerIndex(facts, model.entity_count, model.relation_count)
-        self.batches = REGIMES[settings.regime](index, settings)
+        sizes = model.entity_count, model.relation_count
+        if settings.mirror_share:
+            facts = np.concatenate([facts, mirror_images(facts, *sizes, settings.mirror_share)])
+        self.batches = REGIMES[settings.regime](AnswerIndex(facts, *sizes), settings)
         self._regularisers = Regularisers(model, settings).to(self.device)
         self._trained = nn.ModuleDict({"model": model, "regularisers": self._regularisers})
         self._optimizer = Optimizer(self._trained, settings, self.dtype)

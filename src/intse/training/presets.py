@@ -1,6 +1,5 @@
 """From a preset, a graph's statistics and the user's choices to the settings of a run."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,12 +7,10 @@ from intse.errors import IntseError, unknown
 from intse.graph.graph import Graph
 from intse.models import model_class
 from intse.settings import Settings
-from intse.training.recipe import recipe
+from intse.training.recipe import is_dense, recipe
 
 PRESETS = ("default", "paper", "paper-fb", "paper-wn")
 LIMITS = ("epochs", "steps", "time_limit")
-# Midway, by ratio, between FB15k-237's 18.7 training facts for each entity and WN18RR's 2.1.
-_DENSE = math.sqrt(18.7 * 2.1)
 
 
 def resolve(graph: Graph, chosen: Mapping[str, Any]) -> Settings:
@@ -26,9 +23,9 @@ def resolve(graph: Graph, chosen: Mapping[str, Any]) -> Settings:
         if chosen.get(setting, value) != value:
             raise IntseError(f"{name} always has {setting}={value}. Vary it on --model intse.")
     if preset == "paper":
-        preset = "paper-fb" if len(graph.train) >= _DENSE * len(graph.entities) else "paper-wn"
+        preset = "paper-fb" if is_dense(graph) else "paper-wn"
     if preset == "default":
-        base = {**recipe(graph, chosen), **model.recipe}
+        base = {**recipe(graph), **model.recipe}
     elif not (base := dict(model.published.get(preset.removeprefix("paper-"), {}))):
         raise IntseError(f"{name} has no published settings. Use the default preset.")
     # Any limit that the user sets takes the place of the preset's.

@@ -12,7 +12,7 @@ from intse.training.batches import Batch
 
 
 class Regularisers(nn.Module):
-    """The model's own penalty, and the loss for telling the relation from the two ends by ComplEx's formula."""
+    """The model's own penalty, and a loss for telling the relation from the ends by ComplEx's formula."""
 
     def __init__(self, model: Model, settings: Settings) -> None:
         super().__init__()

@@ -6,6 +6,7 @@ import numpy as np
 
 from intse.graph.answers import AnswerIndex
 from intse.graph.graph import Graph
+from intse.inference.measuring import affordable_facts
 from intse.inference.ranking import rank
 from intse.inference.scorer import Scorer
 from intse.training.budget import Budget
@@ -21,7 +22,9 @@ _QUERY_IN_EXAMPLES = 1.2  # a float32 ranking against a bfloat16 step, over the 
 class Validator:
     def __init__(self, learner: Learner, graph: Graph) -> None:
         self.model = model = learner.model
-        self.facts = np.random.default_rng(0).permutation(graph.valid)[:_MOST_FACTS]
+        self.facts = np.random.default_rng(0).permutation(graph.valid)[
+            : min(_MOST_FACTS, affordable_facts(model) // 20)
+        ]
         # Test facts stay out of this filter, so that they cannot sway which checkpoint is kept.
         self._known = AnswerIndex(
             np.concatenate([graph.train, graph.valid]), model.entity_count, model.relation_count
@@ -42,7 +45,7 @@ class Validator:
         most = _MOST_VALIDATIONS if self._settings.schedule != "constant" else np.inf
         if budget.seconds < np.inf:
             if not self.seconds:
-                self.mrr(_PROBE_FACTS)
+                self.mrr(min(_PROBE_FACTS, len(self.facts) // 8 + 1))
             return Budget(
                 np.inf, max(_TRAINING_PER_VALIDATION * self.seconds, budget.seconds / _MOST_VALIDATIONS)
             )

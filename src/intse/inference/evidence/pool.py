@@ -26,7 +26,7 @@ class Pool:
 
     candidates: Candidates
     hidden: Flags  # validation facts
-    others: Flags  # in no split
+    others: Flags  # in neither training nor validation
     sampled: Flags
     share: float  # of the search's queries that are in the sample
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from intse.graph.answers import AnswerIndex
-from intse.graph.graph import Graph, Ids
+from intse.graph.graph import Graph
 from intse.inference.evidence import calibration, fitting
 from intse.inference.evidence.arrays import Floats, blocks
 from intse.inference.evidence.examples import Contests
@@ -15,7 +15,9 @@ from intse.inference.evidence.mirrors import count_mirrors
 from intse.inference.evidence.network import Shortlister
 from intse.inference.evidence.pool import Pool
 from intse.inference.evidence.reranker import folds_of
+from intse.inference.measuring import HELD_OUT
 from intse.inference.metrics import Ranks
+from intse.inference.ranking import rank
 from intse.inference.scorer import Scorer
 from intse.progress import Progress, Update
 from intse.storage.parts import Arrays
@@ -40,35 +42,35 @@ class _Stage:
     def __init__(self, scorer: Scorer, graph: Graph, ranks: Arrays, seed: int, progress: Progress) -> None:
         self.scorer, self.graph, self.network_ranks, self.progress = scorer, graph, ranks, progress
         self.rng = np.random.default_rng(seed)
-        self.known, self.valid, self.test = (
+        self.known, self.seen, self.valid, self.test = (
             AnswerIndex(facts, len(graph.entities), len(graph.relations))
-            for facts in (graph.facts, graph.valid, graph.test)
+            for facts in (graph.facts, np.vstack([graph.train, graph.valid]), graph.valid, graph.test)
         )
         # Probabilities speak of hiding as many facts as the larger held-out split has.
         self.scale = max(1, len(graph.test) / len(graph.valid))
         progress(Update("Counting paths", 0))
         self.knowledge = Knowledge(graph, graph.train, {}, seed)
         self.shortlister = Shortlister(scorer, self.known, self.knowledge.rules)
+        # While the re-ranker learns, a test fact is a rival like any other.
+        self.teacher = Shortlister(scorer, self.seen, self.knowledge.rules)
 
     def run(self) -> Evidence:
-        pool = Pool.of(self.shortlister, self.knowledge, self.valid, self.rng, self.progress)
-        taught, untaught = np.split(self.rng.permutation(len(self.graph.valid)), [_FACTS_AT_ONCE])
-        valid_ranks = np.empty((2, len(self.graph.valid)))
-        fitted, valid_ranks[:, taught] = self._fitted(pool, taught)
-        valid_ranks[:, untaught] = self._ranks_of(fitted, "valid", untaught)
-        ranks = {"valid.evidence": valid_ranks.ravel()}
-        if len(self.graph.test):
-            ranks["test.evidence"] = self._ranks_of(fitted, "test", np.arange(len(self.graph.test))).ravel()
+        pool = Pool.of(self.teacher, self.knowledge, self.valid, self.rng, self.progress)
+        fitted = self._fitted(pool)
+        splits = [split for split in HELD_OUT if len(self.graph.split(split))]
+        ranks = {f"{split}.evidence": self._ranks_of(fitted, split).ravel() for split in splits}
         fitted["bins"] = self._reliability(fitted, pool)
         return Evidence(self.knowledge.tallies(), fitted, ranks)
 
-    def _fitted(self, pool: Pool, taught: Ids) -> tuple[Arrays, Ranks]:
-        """A calibrated re-ranker, and its cross-fitted ranks of the validation facts that it learnt from."""
+    def _fitted(self, pool: Pool) -> Arrays:
+        """A calibrated re-ranker: with evidence, unless that ranks the validation facts worse."""
         self.progress(Update("Weighing evidence", 0))
-        contests = Contests.of(self.graph.valid[taught], self.shortlister, self.knowledge, _DRAWS, self.rng)
+        taught = self.rng.permutation(self.graph.valid)[:_FACTS_AT_ONCE]
+        contests = Contests.of(taught, self.teacher, self.knowledge, _DRAWS, self.rng)
         mirrors = count_mirrors(self.graph, self.known, self.valid, self.scale)
-        network_ranks = self.network_ranks["valid"].reshape(2, -1)[:, taught]
-        fitted_to, attempts = pool.hidden | pool.others, []
+        network_ranks = rank(self.scorer, taught, self.seen).reshape(2, -1)
+        # A recovery rate cannot count a test fact as a miss, so the curve leaves them out.
+        fitted_to, attempts = pool.hidden | ~self.known.holds(pool.candidates.facts), []
         for with_evidence in (True, False):
             start = fitting.untrained(
                 contests.candidates.features, len(self.graph.relations), with_evidence, self.rng
@@ -81,12 +83,11 @@ class _Stage:
             attempts.append((fitted, self._ranks(fitted, contests, network_ranks, cross_fitted=True)))
             if _mrr(attempts[0][1]) >= _mrr(network_ranks):
                 break
-        return max(attempts, key=lambda attempt: _mrr(attempt[1]))
+        return max(attempts, key=lambda attempt: _mrr(attempt[1]))[0]
 
-    def _ranks_of(self, fitted: Arrays, split: str, rows: Ids) -> Ranks:
-        """(2, rows) ranks of facts that are not among the contests that taught the re-ranker."""
-        facts = self.graph.split(split)[rows]
-        network_ranks = self.network_ranks[split].reshape(2, -1)[:, rows]
+    def _ranks_of(self, fitted: Arrays, split: str) -> Ranks:
+        """(2, facts) filtered ranks. A validation fact is ranked by the re-ranker that never saw it."""
+        facts, network_ranks = self.graph.split(split), self.network_ranks[split].reshape(2, -1)
         ranks = np.empty_like(network_ranks)
         for block in blocks(len(facts), _FACTS_AT_ONCE):
             self.progress(Update("Evaluating with evidence", block.start / len(facts)))

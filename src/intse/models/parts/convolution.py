@@ -151,6 +151,6 @@ class _Rows(torch.autograd.Function):
             torch.add(grad_maps[top], spread, out=grad)
             torch.ops.aten.threshold_backward(grad, maps[top], 0, grad_input=grad)
             grad_shift += grad.sum(0)
-            grad_stack += blocked @ strips[:, top : top + kernel].flatten(1, 2).mT
+            grad_stack += blocked @ strips[:, top : top + kernel].flatten(1, 2).contiguous().mT
             grad_strips[:, top : top + kernel].flatten(1, 2).add_(transposed @ blocked)
         return grad_strips, grad_stack.sum(0), grad_shift.sum(1), None

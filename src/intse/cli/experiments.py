@@ -1,0 +1,92 @@
+"""Commands that train many runs."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from intse import api
+from intse.cli import options
+from intse.cli.options import Columns, Data, Device, Json, chosen_settings
+from intse.cli.output import say, show_json, show_table
+from intse.cli.progress import showing_progress
+from intse.errors import IntseError
+
+
+def tune(
+    data: Data,
+    out: Annotated[Path, Option(metavar="DIR", help="Where the search is kept. Give it again to resume.")],
+    method: Annotated[
+        Literal["bayes", "grid"], Option(help="Bayesian with pruning, or the paper's grid.")
+    ] = "bayes",
+    trials: Annotated[int | None, Option(help="Trials in all; by default 30, or the whole grid.")] = None,
+    model: options.ModelName = None,
+    preset: options.Preset = None,
+    epochs: options.Epochs = None,
+    time_limit: options.TimeLimit = None,
+    seed: options.Seed = None,
+    pairs: options.Pairs = None,
+    columns: Columns = None,
+    device: Device = "auto",
+    json: Json = False,
+) -> None:
+    """Search for the settings with the best validation MRR."""
+    chosen = chosen_settings(
+        pairs, model=model, preset=preset, epochs=epochs, time_limit=time_limit, seed=seed
+    )
+    graph = api.read(data, columns=columns)
+    with showing_progress() as progress:
+        result = api.tune(
+            graph, out, method=method, trials=trials, device=device, progress=progress, **chosen
+        )
+    if json:
+        return show_json(asdict(result))
+    show_table(["Setting", "Best"], [(name, f"{value:.4g}") for name, value in result.best.items()])
+    say(f"Validation MRR {result.mrr:.3f}, the best of {len(result.trials)} trials.")
+    return say(f"Train with: --config {result.config}")
+
+
+def reproduce(
+    table: Annotated[int, Argument(metavar="TABLE", help="Its number in the paper, from 2 to 9.")],
+    data: Annotated[
+        str | None, Option("--data", metavar="DATA", help="By default, the table's own benchmarks.")
+    ] = None,
+    preset: options.Preset = None,
+    seeds: Annotated[
+        str, Option(metavar="A,B,...", help="One run of each row for each of these seeds.")
+    ] = "0",
+    epochs: options.Epochs = None,
+    steps: options.Steps = None,
+    time_limit: options.TimeLimit = None,
+    pairs: options.Pairs = None,
+    out: Annotated[Path, Option(metavar="DIR", help="Where runs are kept, shared and resumed.")] = Path(
+        "runs/paper"
+    ),
+    layout: Annotated[Literal["table", "markdown", "latex", "json"], Option("--format")] = "table",
+    device: Device = "auto",
+    json: Json = False,
+) -> None:
+    """Rerun a table of the paper, beside its printed figures."""
+    chosen = chosen_settings(pairs, preset=preset, epochs=epochs, steps=steps, time_limit=time_limit)
+    if not all(seed.strip().isdecimal() for seed in seeds.split(",")):
+        raise IntseError(f"--seeds takes whole numbers with commas between, not {seeds!r:.80}.")
+    numbers = [int(seed) for seed in seeds.split(",")]
+    with showing_progress() as progress:
+        result = api.reproduce(
+            table, data, out=out, seeds=numbers, device=device, progress=progress, **chosen
+        )
+    if json or layout == "json":
+        return show_json(result.to_dict())
+    lines = result.notes
+    if layout == "table":
+        header, *rows = result.cells()
+        show_table(header, rows, result.caption)
+    else:
+        lines = (result.to_markdown() if layout == "markdown" else result.to_latex()).split("\n")
+    for line in lines:
+        say(line)
+    return None
+
+
+COMMANDS = (tune, reproduce)

@@ -1,0 +1,28 @@
+import numpy as np
+import torch
+
+from intse.models import model_class
+from intse.settings import Architecture
+from intse.training.priors import mirror_images, start_near_neighbours
+
+
+def test_only_mostly_mirrored_relations_are_completed():
+    symmetric = [[0, 0, 1], [1, 0, 0], [2, 0, 3], [3, 0, 2], [4, 0, 5]]
+    inverses = [[0, 1, 2], [2, 2, 0], [1, 1, 3], [3, 2, 1], [4, 1, 6]]
+    one_way = [[0, 3, 4], [4, 3, 0], [1, 3, 5], [2, 3, 6], [3, 3, 6]]
+    facts = np.array(symmetric + inverses + one_way)
+    for share, expected in ((0.6, {(5, 0, 4), (6, 2, 4)}), (0.75, {(5, 0, 4)}), (0.9, set())):
+        assert (
+            set(map(tuple, mirror_images(facts, 7, 4, share).tolist())) - set(map(tuple, facts.tolist()))
+            == expected
+        )
+
+
+def test_neighbours_start_alike_and_strangers_do_not():
+    torch.manual_seed(0)
+    model = model_class("distmult")(7, 1, Architecture(dimension=400))
+    start_near_neighbours(model, np.array([[0, 0, 1], [1, 0, 2], [3, 0, 4], [4, 0, 5]]), 4)
+    vectors = torch.nn.functional.normalize(model.entities.weight)
+    assert vectors[0] @ vectors[2] > 0.9
+    assert abs(vectors[0] @ vectors[3]) < 0.2
+    assert not vectors[6].any()
