@@ -8,6 +8,8 @@ import json
 import resource
 import statistics
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import numpy as np
 import torch
@@ -87,8 +89,33 @@ def multiply_rate(device, dtype):
         return 2 * size**3 / seconds(lambda _: matrix @ matrix, device)
 
 
-def measure(graph, device):
-    training = {}
+def baseline(data, device):
+    """Examples and queries a second. It also checks that the baseline ranks as the fast model does."""
+    graph = intse.read(data)
+    learner = learner_for(graph, device, regime="1-n", batch_size=BASELINE_BATCH)
+    model = learner.model.eval()
+    plain = PlainIntSE(model, learner.settings).to(device).eval()
+    known = AnswerIndex(graph.facts, model.entity_count, model.relation_count)
+    sample = np.random.default_rng(0).permutation(graph.test)[:BASELINE_FACTS]
+    directed = both_directions(sample, model.relation_count)
+
+    def queries_per_second():
+        return len(directed) / seconds(lambda _: plain_ranks(plain, directed, known, device), device, 3, 0)
+
+    ranking = queries_per_second()
+    ours, theirs = rank(Scorer(model), sample, known), plain_ranks(plain, directed, known, device)
+    np.testing.assert_allclose(ours, theirs, atol=3)  # untrained scores lie close together
+    training = plain_examples_per_second(plain.train(), learner)
+    with keeping_freed_memory():  # its speed depends much on what the allocator happens to keep
+        plain.eval()
+        return training, ranking, queries_per_second()
+
+
+def measure(data, device):
+    # In a process of its own, so that neither side's use of memory affects the other.
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        plain_training, plain_ranking, helped_ranking = pool.submit(baseline, data, device).result()
+    graph, training = intse.read(data), {}
     for label, chosen in {
         "1-N, batch 512": {"regime": "1-n", "batch_size": 512},
         "1-N, batch 128": {"regime": "1-n"},
@@ -98,17 +125,20 @@ def measure(graph, device):
         training[label] = examples_per_second(learner_for(graph, device, **chosen))
     peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
-    learner = learner_for(graph, device, regime="1-n", batch_size=BASELINE_BATCH)
+    learner = learner_for(graph, device)
     model, settings = learner.model.eval(), learner.settings
-    plain = PlainIntSE(model, settings).to(device).eval()
     known = AnswerIndex(graph.facts, model.entity_count, model.relation_count)
-    sample = np.random.default_rng(0).permutation(graph.test)[:BASELINE_FACTS]
-    directed = both_directions(sample, model.relation_count)
-    ours, theirs = rank(Scorer(model), sample, known), plain_ranks(plain, directed, known, device)
-    np.testing.assert_allclose(ours, theirs, atol=3)  # untrained scores lie close together
-    plain_seconds = seconds(lambda _: plain_ranks(plain, directed, known, device), device, 1, 0)
-    with keeping_freed_memory():
-        ranking_seconds = seconds(lambda _: rank(Scorer(model), graph.test, known), device, 1, 0)
+
+    def queries_per_second(dtype):
+        with keeping_freed_memory():
+            taken = seconds(lambda _: rank(Scorer(model, dtype=dtype), graph.test, known), device, 3, 0)
+        return 2 * len(graph.test) / taken
+
+    ranking = {
+        "plain baseline, given our allocator settings": helped_ranking,
+        "as in validation": queries_per_second(learner.dtype),
+        "float32, as in the final evaluation": queries_per_second(torch.float32),
+    }
 
     # Multiply-adds of the convolution, the linear layer and the scoring; the backward pass has twice as many.
     features = model.projection.in_features
@@ -116,9 +146,9 @@ def measure(graph, device):
     rate = multiply_rate(device, learner.dtype)
     return {
         "training": training,
-        "plain_training": plain_examples_per_second(plain.train(), learner),
-        "ranking": 2 * len(graph.test) / ranking_seconds,
-        "plain_ranking": len(directed) / plain_seconds,
+        "plain_training": plain_training,
+        "ranking": ranking,
+        "plain_ranking": plain_ranking,
         "precision": str(learner.dtype).removeprefix("torch."),
         "multiply_rate": rate,
         "share_of_multiply_rate": training["1-N, batch 512"] * operations / rate,
@@ -132,12 +162,14 @@ def table(found):
         (f"Training: {label}", speed, found["plain_training"]) for label, speed in found["training"].items()
     ]
     rows += [("Ranking: plain baseline", found["plain_ranking"], found["plain_ranking"])]
-    rows += [("Ranking: the test split, float32", found["ranking"], found["plain_ranking"])]
+    rows += [
+        (f"Ranking: {label}", speed, found["plain_ranking"]) for label, speed in found["ranking"].items()
+    ]
     lines = ["| | Queries a second | Against the baseline |", "| --- | ---: | ---: |"]
     lines += [f"| {label} | {speed:,.0f} | {speed / plain:.1f}× |" for label, speed, plain in rows]
     return "\n".join(lines) + (
-        f"\n\nTraining is in {found['precision']} unless marked. At batch 512 it does useful arithmetic at "
-        f"{found['share_of_multiply_rate']:.0%} of the machine's matrix-multiply rate of "
+        f"\n\nThe network works in {found['precision']} unless marked. At batch 512, training does "
+        f"useful arithmetic at {found['share_of_multiply_rate']:.0%} of the machine's matrix-multiply rate of "
         f"{found['multiply_rate'] / 1e9:,.0f} GFLOP/s. Peak memory was {found['peak_bytes'] / 1e9:.2f} GB."
     )
 
@@ -148,5 +180,5 @@ if __name__ == "__main__":
     parser.add_argument("--device", default="auto")
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
-    found = measure(intse.read(arguments.data), choose_device(arguments.device))
+    found = measure(arguments.data, choose_device(arguments.device))
     print(json.dumps(found) if arguments.json else table(found))

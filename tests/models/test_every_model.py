@@ -7,6 +7,7 @@ from formulas import FORMULAS
 from toys import SMALL, split_towns
 
 import intse
+from intse.inference.scorer import Scorer
 from intse.models import MODELS, model_class
 from intse.settings import Settings
 
@@ -104,6 +105,15 @@ def test_a_score_does_not_depend_on_its_batch(chosen):
     model = shaken(chosen)
     alone = torch.cat([model(ENTITIES[[row]], RELATIONS[[row]]) for row in range(6)])
     assert_close(alone, model(ENTITIES, RELATIONS))
+
+
+@every_model
+def test_scores_stay_float32_when_the_network_works_in_bfloat16(chosen):
+    model = shaken(chosen)
+    ((_, scores),) = Scorer(model, dtype=torch.bfloat16).chunks(ENTITIES.numpy(), RELATIONS.numpy())
+    exact = model(ENTITIES, RELATIONS)
+    assert scores.dtype == torch.float32
+    assert (scores - exact).norm() < 0.05 * exact.norm()
 
 
 @every_model

@@ -6,6 +6,7 @@ from reference import PlainIntSE
 
 from intse.errors import IntseError
 from intse.models import model_class
+from intse.models.parts import products, projection
 from intse.models.parts.dropout import Dropout
 from intse.models.parts.layout import checkered, grid_for
 from intse.settings import Architecture
@@ -36,15 +37,15 @@ def pair(**changes):
     return fast.double(), PlainIntSE(fast, settings).double()
 
 
-def assert_same_step(fast, plain):
+def assert_same_step(fast, plain, tolerance=1e-4):
     entities, relations = torch.randint(23, (10,)), torch.randint(6, (10,))
-    upstream = torch.randn(10, 23, dtype=torch.float64)
+    upstream = torch.randn(10, 23, dtype=plain.bias.dtype)
     scores = []
     for model in (fast, plain):
         model.zero_grad()
         scores.append(model(entities, relations))
         scores[-1].backward(upstream)
-    close = {"rtol": 1e-4, "atol": 1e-4}  # the convolution's constants were rounded to float32
+    close = {"rtol": tolerance, "atol": tolerance}  # the convolution's constants were rounded to float32
     torch.testing.assert_close(*scores, **close)
     gradients = plain.translated({name: weight.grad for name, weight in fast.named_parameters()})
     torch.testing.assert_close(gradients, {name: w.grad for name, w in plain.named_parameters()}, **close)
@@ -74,6 +75,22 @@ def test_each_dropout_acts_where_the_plain_model_has_it():
     fast.channel_dropout.forward = masks["channel_dropout"].flatten(1).mul
     fast.hidden_dropout.forward = masks["hidden_dropout"].mul
     assert_same_step(fast, plain)
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this PyTorch has no oneDNN")
+def test_onednn_products_match_the_plain_model(monkeypatch):
+    for name, value in (("_HAS_FAST_ONEDNN", True), ("_LEAST_ROWS", 1), ("_LEAST_WORK", 1)):
+        monkeypatch.setattr(products, name, value)
+    fast, plain = (model.float() for model in pair(**SHAPES["in column blocks"], **NO_DROPOUT))
+    assert_same_step(fast, plain, tolerance=2e-3)
+    with torch.no_grad():
+        ids = torch.arange(6), torch.arange(6)
+        torch.testing.assert_close(fast.eval()(*ids), plain.eval()(*ids), rtol=1e-3, atol=1e-3)
+
+
+def test_tiles_of_any_size_match_the_plain_model(monkeypatch):
+    monkeypatch.setattr(projection, "_CACHED_VALUES", 5 * 10 * 7)  # seven of the 24 cells
+    assert_same_step(*pair(**SHAPES["oblong"], **NO_DROPOUT))
 
 
 def test_bfloat16_stays_close_to_float32():

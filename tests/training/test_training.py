@@ -120,7 +120,16 @@ def test_the_default_recipe_reaches_its_documented_mrr_on_umls(datasets, tmp_pat
 
 def test_the_weights_kept_are_the_best_on_validation(tmp_path):
     graph = split_towns()
-    run = intse.train(graph, tmp_path, **SMALL, preset="paper-wn", learning_rate=0.5, epochs=40, patience=3)
+    run = intse.train(
+        graph,
+        tmp_path,
+        **SMALL,
+        preset="paper-wn",
+        precision="float32",
+        learning_rate=0.5,
+        epochs=40,
+        patience=3,
+    )
     curve = [event["valid_mrr"] for event in run.history]
     assert np.argmax(curve) == len(curve) - 4
     assert curve[-1] < max(curve)

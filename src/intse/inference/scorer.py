@@ -9,6 +9,7 @@ from torch import Tensor
 
 from intse.errors import IntseError
 from intse.graph.graph import Facts, Ids
+from intse.hardware import working_in
 from intse.models import Model
 
 MEMORY_BUDGET = 256 << 20
@@ -16,10 +17,15 @@ _MOST_ROWS = 512  # more would fall out of cache
 
 
 class Scorer:
-    """Scores queries in float32, in chunks of about `memory_budget` bytes. The model must be in eval mode."""
+    """Scores queries in chunks of about `memory_budget` bytes, with a model in eval mode.
 
-    def __init__(self, model: Model, memory_budget: int = MEMORY_BUDGET) -> None:
-        self.model = model
+    `dtype` is the precision of the network that makes the query vectors. Scores are always float32.
+    """
+
+    def __init__(
+        self, model: Model, memory_budget: int = MEMORY_BUDGET, dtype: torch.dtype = torch.float32
+    ) -> None:
+        self.model, self.dtype = model, dtype
         self.device = model.entities.weight.device
         self.memory_budget = memory_budget
 
@@ -35,7 +41,7 @@ class Scorer:
         for start in range(0, len(entities), rows):
             chunk = slice(start, start + rows)
             among = candidates[chunk] if candidates is not None and candidates.ndim == 2 else candidates
-            with torch.no_grad():
+            with torch.no_grad(), working_in(self.dtype, self.device):
                 scores = self.model(
                     self.tensor(entities[chunk]),
                     self.tensor(relations[chunk]),

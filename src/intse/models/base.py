@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from intse.models.parts.dropout import Dropout
+from intse.models.parts.products import linear
 from intse.settings import Architecture
 
 
@@ -70,9 +71,12 @@ class Model(nn.Module):
         self, queries: Tensor, candidates: Tensor | None, vectors: Callable[[Tensor | None], Tensor]
     ) -> Tensor:
         """Each query vector times its candidates' `vectors`, plus their biases."""
+        if not self.training and torch.is_autocast_enabled(queries.device.type):
+            with torch.autocast(queries.device.type, enabled=False):  # rounded scores would tie
+                return self.products(queries.float(), candidates, vectors)
         if candidates is None or candidates.dim() == 1:
             shared = self.candidate_dropout(in_working_precision(vectors(candidates)))
-            return F.linear(queries, shared, self.entities.biases(candidates))
+            return linear(queries, shared, self.entities.biases(candidates))
         if candidates.shape[1] * 64 > self.entity_count:
             # One product with the whole table is faster than gathering this many rows for each query.
             return self.products(queries, None, vectors).gather(1, candidates)

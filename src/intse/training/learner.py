@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from intse.graph.answers import AnswerIndex
 from intse.graph.graph import Facts
-from intse.hardware import choose_precision
+from intse.hardware import choose_precision, working_in
 from intse.models import Model
 from intse.settings import Settings
 from intse.training.batches import REGIMES, on_device
@@ -36,7 +36,7 @@ class Learner:
     def step(self, number: int, rate: float) -> tuple[Tensor, int]:
         """Train on one batch. Returns its loss, still on the device, and its size."""
         batch = on_device(self.batches.at(number), self.device)
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
+        with working_in(self.dtype, self.device):
             scores = self.model(batch.entities, batch.relations, batch.candidates)
             extra = self._regularisers(self.model, batch)
         loss, gradient = LOSSES[self.settings.loss](

@@ -16,7 +16,7 @@ _MOST_FACTS = 2500
 _PROBE_FACTS = 64
 _MOST_VALIDATIONS = 20  # over a schedule that decays, whose late checkpoints are the ones that matter
 _TRAINING_PER_VALIDATION = 14
-_QUERY_IN_EXAMPLES = 1.2  # a float32 ranking against a bfloat16 step, over the same candidates
+_QUERY_IN_EXAMPLES = 0.8  # the cost of ranking a query against that of training on one, for equal candidates
 
 
 class Validator:
@@ -30,12 +30,13 @@ class Validator:
             np.concatenate([graph.train, graph.valid]), model.entity_count, model.relation_count
         )
         self._batches, self._settings = learner.batches, learner.settings
+        self._scorer = Scorer(model, dtype=learner.dtype)
         self.seconds = 0.0  # that one validation takes
 
     def mrr(self, most_facts: int = _MOST_FACTS) -> float:
         facts, start = self.facts[:most_facts], time.perf_counter()
         self.model.eval()
-        ranks = rank(Scorer(self.model), facts, self._known)
+        ranks = rank(self._scorer, facts, self._known)
         self.model.train()
         self.seconds = (time.perf_counter() - start) * len(self.facts) / len(facts)
         return float(np.mean(1 / ranks))

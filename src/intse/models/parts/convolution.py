@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from intse.models.parts.products import product
+
 
 def padding_matrix(size: int, kernel: int, padding: str) -> Tensor:
     """(padded size, size): multiplying by it pads a line."""
@@ -129,7 +131,7 @@ class _Rows(torch.autograd.Function):
         means = shift.new_zeros(channels, batch)
         shifts = shift.to(maps.dtype)[:, None].repeat(1, batch)
         for top, row in enumerate(maps):
-            torch.bmm(stack, strips[:, top : top + kernel].flatten(1, 2), out=row.view(blocks, -1, batch))
+            product(stack, strips[:, top : top + kernel].flatten(1, 2), out=row.view(blocks, -1, batch))
             means += row.add_(shifts).relu_().sum(0)
         ctx.save_for_backward(strips, stack, maps)
         return maps, means / (height * maps.shape[1])
@@ -151,6 +153,6 @@ class _Rows(torch.autograd.Function):
             torch.add(grad_maps[top], spread, out=grad)
             torch.ops.aten.threshold_backward(grad, maps[top], 0, grad_input=grad)
             grad_shift += grad.sum(0)
-            grad_stack += blocked @ strips[:, top : top + kernel].flatten(1, 2).contiguous().mT
-            grad_strips[:, top : top + kernel].flatten(1, 2).add_(transposed @ blocked)
+            grad_stack += product(blocked, strips[:, top : top + kernel].flatten(1, 2).contiguous().mT)
+            grad_strips[:, top : top + kernel].flatten(1, 2).add_(product(transposed, blocked))
         return grad_strips, grad_stack.sum(0), grad_shift.sum(1), None

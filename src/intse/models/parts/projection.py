@@ -5,7 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-_CACHED_VALUES = 2**19
+from intse.models.parts.products import product
+
+_CACHED_VALUES = 2**20
 
 
 class Projection(nn.Linear):
@@ -28,7 +30,7 @@ class _ScaledTiles(torch.autograd.Function):
         slabs = [slab.to(maps.dtype) for slab in weight.split(step * channels, 1)]
         output = weight.new_zeros(len(weight), batch)
         for tile, slab in zip(maps.split(step), slabs, strict=True):
-            output += slab @ (tile * scale).flatten(0, 1)
+            output += product(slab, (tile * scale).flatten(0, 1))
         ctx.save_for_backward(maps, scale, *slabs)
         return output
 
@@ -43,8 +45,8 @@ class _ScaledTiles(torch.autograd.Function):
         grad_slabs = grad_weight.split(ctx.step * len(scale), 1)
         for tile, grad_tile, slab, grad_slab in zip(*tiles, slabs, grad_slabs, strict=True):
             scratch = tile * scale
-            grad_slab.copy_(grad @ scratch.flatten(0, 1).T)
-            torch.mm(slab.T, grad, out=grad_tile.flatten(0, 1))
+            grad_slab.copy_(product(grad, scratch.flatten(0, 1).T))
+            product(slab.T, grad, out=grad_tile.flatten(0, 1))
             grad_scale += torch.mul(grad_tile, tile, out=scratch).sum(0)
             grad_tile.mul_(scale)
         return grad_maps, grad_scale, grad_weight
