@@ -169,8 +169,9 @@ def table(found):
     lines += [f"| {label} | {speed:,.0f} | {speed / plain:.1f}× |" for label, speed, plain in rows]
     return "\n".join(lines) + (
         f"\n\nThe network works in {found['precision']} unless marked. At batch 512, training does "
-        f"useful arithmetic at {found['share_of_multiply_rate']:.0%} of the machine's matrix-multiply rate of "
-        f"{found['multiply_rate'] / 1e9:,.0f} GFLOP/s. Peak memory was {found['peak_bytes'] / 1e9:.2f} GB."
+        f"useful arithmetic at {found['share_of_multiply_rate']:.0%} of the machine's matrix-multiply "
+        f"rate of {found['multiply_rate'] / 1e9:,.0f} GFLOP/s. "
+        f"Peak memory was {found['peak_bytes'] / 1e9:.2f} GB."
     )
 
 

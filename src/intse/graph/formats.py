@@ -54,8 +54,7 @@ def _grid_of_spreadsheet(file: File, layout: Layout) -> Grid:
     content = file.content()
     with reporting(file.origin, calamine.CalamineError, zipfile.BadZipFile, OSError):
         if zipfile.is_zipfile(io.BytesIO(content)):
-            parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
-            limits.check_unpacked_size(file.origin, sum(part.file_size for part in parts))
+            _check_workbook_size(file.origin, zipfile.ZipFile(io.BytesIO(content)))
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheets = [
             book.get_sheet_by_name(sheet.name, load_merged_cells=False)
@@ -77,6 +76,21 @@ def _grid_of_spreadsheet(file: File, layout: Layout) -> Grid:
         log.warning("%s has %d sheets. Only %r is read.", file.origin, len(sheets), chosen.name)
     columns = [list(map(_as_shown, cells)) for cells in zip(*rows, strict=True)]
     return Grid(file.origin, columns, may_have_header=True)
+
+
+def _check_workbook_size(origin: str, book: zipfile.ZipFile) -> None:
+    """A sheet is read as a full rectangle, so one stray cell far out would exhaust memory."""
+    limits.check_unpacked_size(origin, sum(part.file_size for part in book.infolist()))
+    for name in book.namelist():
+        with book.open(name) as part:
+            corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', part.read(4096))
+        if corner:
+            width = sum((letter - 64) * 26**place for place, letter in enumerate(corner[1][::-1]))
+            if width * int(corner[2]) > limits.MAX_SHEET_CELLS:
+                raise IntseError(
+                    f"{origin}: a sheet reaches to {b''.join(corner.groups()).decode()}, past the limit of "
+                    f"{limits.MAX_SHEET_CELLS:,} cells. Delete the stray cells, or save the facts as CSV."
+                )
 
 
 def _as_shown(cell: object) -> object:

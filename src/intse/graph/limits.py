@@ -2,6 +2,7 @@
 
 from intse.errors import IntseError
 
+MAX_SHEET_CELLS = 50_000_000
 MAX_LABEL_LENGTH = 10_000  # characters
 MAX_COLUMNS = 16_384  # as in Excel
 MAX_UNPACKED_BYTES = 2 * 2**30

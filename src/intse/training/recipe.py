@@ -34,10 +34,14 @@ _EVERY_GRAPH = {
 _SMALL = {"dimension": 200, "filters": 8, "learning_rate": 0.02, "relation_loss": 0.3}
 _TINY = {**_SMALL, "smoothing": 0.1, "batch_size": 256, "input_dropout": 0.2, "candidate_dropout": 0.2}
 _LARGE_DENSE = {
-    "dimension": 100,
-    "filters": 16,
-    "relation_loss": 1.0,
-    "embedding_decay": 0.2,
+    "dimension": 128,
+    "filters": 12,
+    "input_dropout": 0.2,
+    "candidate_dropout": 0.2,
+    "relation_loss": 2.0,
+    "batch_size": 1024,
+    "weight_decay": 0.2,
+    "embedding_decay": 0.3,
     "start_hops": 2,
 }
 # An entity with two or three facts learns from its neighbours, and forgets fast what only it was told.
@@ -70,7 +74,7 @@ def recipe(graph: Graph) -> dict[str, Any]:
     elif entity_count < _TOO_MANY_TO_SCORE:
         kind = _LARGE_DENSE
     else:
-        kind = {**_LARGE_DENSE, "candidates": 4000, "batch_size": 1024}
+        kind = {**_LARGE_DENSE, "candidates": 4000}
     settings: dict[str, Any] = {**_EVERY_GRAPH, **kind}
     passes = 10 if is_dense(graph) else 40
     steps = passes * 2 * len(graph.train) // settings["batch_size"]
