@@ -148,19 +148,22 @@ def load(path: PathLike, *, device: str = "auto") -> Run:
 class Demo:
     run: Run
     recovered: list[Prediction]  # held-out facts that the model put first among the unknown answers
-    suggestion: Explanation  # the likeliest fact that the graph lacks
+    suggestion: Explanation  # the likeliest fact that the run's graph lacks
+    is_true: bool  # whether the whole graph of countries has it
 
 
 def demo(out: PathLike, *, progress: Progress = silent) -> Demo:
-    """Train on the embedded graph of countries, with a tenth of its facts hidden, and see which come back."""
+    """Train on the embedded graph of countries with some facts hidden, and see which come back."""
     from intse.graph import benchmarks, splitting
 
-    graph = splitting.split(read(benchmarks.graph_named(benchmarks.DEMO)), valid=0.05, test=0.05)
+    whole = splitting.split(read(benchmarks.graph_named(benchmarks.DEMO)), valid=0.05, test=0.1)
+    # Half of the test facts are left out altogether, so that there is something true to suggest.
+    graph, lacking = replace(whole, test=whole.test[::2]), whole.label(whole.test[1::2])
     run = train(graph, out, resume=True, progress=progress)
-    first = run._saved.ranks["test.evidence"][: len(graph.test)] == 1
+    first = run._saved.ranks["test"][: len(graph.test)] == 1
     (best,) = run.suggest(top=1, progress=progress)
-    suggestion = run.explain(best.head, best.relation, best.tail, top=1)
-    return Demo(run, run.score(graph.label(graph.test[first])), suggestion)
+    fact = best.head, best.relation, best.tail
+    return Demo(run, run.score(graph.label(graph.test[first])), run.explain(*fact, top=1), fact in lacking)
 
 
 class Run:

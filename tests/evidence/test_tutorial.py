@@ -34,5 +34,5 @@ def test_the_tutorial_finds_the_missing_border_and_adds_it(tmp_path, monkeypatch
 def test_the_demo_ends_with_a_suggestion_its_probability_and_its_reason(tmp_path, monkeypatch):
     monkeypatch.setattr(api, "train", partial(api.train, **{**SMALL, "evidence": True}, steps=30))
     printed = CliRunner().invoke(app, ["demo", "--out", str(tmp_path)], catch_exceptions=False).stdout
-    ending = printed.partition("The likeliest fact that the graph lacks, and why:")[2]
+    ending = printed.partition("Its best suggestion")[2]
     assert re.search(r"\(probability 0\.\d+.*=>.*holds for \d+ of \d+", ending, re.DOTALL)

@@ -16,6 +16,14 @@ from intse.storage.folder import Folder
 from intse.training.learner import Learner
 
 
+@pytest.fixture(autouse=True)
+def _ctrl_c_is_heard():
+    """A shell starts background jobs with SIGINT ignored, and their children inherit that."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def curve(run):
     return [
         (e["steps"], e["learning_rate"], e["valid_mrr"]) for e in run.history if e["valid_mrr"] is not None

@@ -105,7 +105,8 @@ def demo(
     say(f"  intse evaluate {folder}")
     say("  intse train your-facts.csv --out runs/first")
     say()
-    say("The likeliest fact that the graph lacks, and why:")
+    verdict = "GeoNames confirms" if result.is_true else "GeoNames does not have"
+    say(f"Some facts were left out altogether. Its best suggestion, which {verdict}, and why:")
     return show_explanation(result.suggestion, result.run.graph)
 
 

@@ -24,6 +24,7 @@ METHOD = (
     "their rule holds, and similar entities by the cosine of their embeddings."
 )
 NO_EVIDENCE = "Nothing in the graph supports this fact: no path, trait or similar entity."
+_LEAST_CONFIDENCE = 0.005  # nearly any two entities are joined through some hub, which supports nothing
 _MOST_PATHS = 100_000
 
 
@@ -90,12 +91,16 @@ def explain(predictor: Predictor, knowledge: Knowledge, labels: Fact, top: int) 
     graph, fact = predictor.graph, np.array(predictor.ids(labels))
     if fact.min() < 0:
         raise IntseError("Give the head, the relation and the tail of the fact to explain.")
-    return Explanation(
-        predictor.described(fact[None])[0],
-        _supporting_paths(graph, knowledge, fact, top),
-        _supporting_traits(graph, knowledge, fact, top),
-        _similar_facts(graph, knowledge, predictor.scorer, fact, top),
+    paths, traits = (
+        [
+            reason
+            for reason in supporting(graph, knowledge, fact, top)
+            if reason.confidence >= _LEAST_CONFIDENCE
+        ]
+        for supporting in (_supporting_paths, _supporting_traits)
     )
+    similar = _similar_facts(graph, knowledge, predictor.scorer, fact, top)
+    return Explanation(predictor.described(fact[None])[0], paths, traits, similar)
 
 
 def _supporting_paths(graph: Graph, knowledge: Knowledge, fact: Ids, top: int) -> list[Path]:

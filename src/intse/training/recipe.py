@@ -1,4 +1,4 @@
-"""The default recipe, scaled to the graph. docs/training.md says what each choice is worth."""
+"""The default recipe, scaled to the graph. Its values were chosen by validation MRR."""
 
 import math
 from typing import Any

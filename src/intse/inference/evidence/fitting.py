@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.optim.adam import adam
 
 from intse.graph.graph import Ids
 from intse.inference.evidence.arrays import Floats
@@ -108,19 +109,18 @@ def _draws(rows: Ids, folds: Ids, size: int, rng: np.random.Generator) -> Iterat
 
 
 def _adam(tensors: list[Tensor]) -> Callable[[tuple[Tensor, ...], float], None]:
-    """AdamW. Importing PyTorch's own would take longer than a small graph's whole fit."""
+    """AdamW. PyTorch's class would import the compiler, which takes longer than a small graph's whole fit."""
     means, squares = ([torch.zeros_like(tensor) for tensor in tensors] for _ in range(2))
-    steps = 0
+    steps = [torch.zeros(()) for _ in tensors]
 
     @torch.no_grad()
     def update(gradients: tuple[Tensor, ...], rate: float) -> None:
-        nonlocal steps
-        steps += 1
-        for tensor, gradient, mean, square in zip(tensors, gradients, means, squares, strict=True):
-            mean.lerp_(gradient, max(0.1, 1 / steps))
-            square.lerp_(gradient.square(), max(0.01, 1 / steps))
+        for tensor in tensors:
             if tensor.shape[1] > 1:  # not a bias
                 tensor.mul_(1 - rate * _DECAY)
-            tensor.addcdiv_(mean, square.sqrt().add_(1e-6), value=-rate)
+        adam(
+            tensors, list(gradients), means, squares, [], steps,
+            amsgrad=False, maximize=False, lr=rate, beta1=0.9, beta2=0.99, eps=1e-6, weight_decay=0,
+        )  # fmt: skip
 
     return update
