@@ -89,7 +89,7 @@ def test_onednn_products_match_the_plain_model(monkeypatch):
 
 
 def test_tiles_of_any_size_match_the_plain_model(monkeypatch):
-    monkeypatch.setattr(projection, "_CACHED_VALUES", 5 * 10 * 7)  # seven of the 24 cells
+    monkeypatch.setattr(projection, "_CACHED_BYTES", 8 * 5 * 10 * 7)  # seven of the 24 cells
     assert_same_step(*pair(**SHAPES["oblong"], **NO_DROPOUT))
 
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from intse.models.parts.products import product
 
-_CACHED_VALUES = 2**20
+_CACHED_BYTES = 2**21
 
 
 class Projection(nn.Linear):
@@ -25,7 +25,9 @@ class _ScaledTiles(torch.autograd.Function):
     def forward(ctx: Any, maps: Tensor, scale: Tensor, weight: Tensor) -> Tensor:
         cells, channels, batch = maps.shape
         is_tiled = maps.is_cpu and not torch.compiler.is_exporting()
-        ctx.step = step = max(1, _CACHED_VALUES // (channels * batch)) if is_tiled else cells
+        ctx.step = step = (
+            max(1, _CACHED_BYTES // (channels * batch * maps.element_size())) if is_tiled else cells
+        )
         scale = scale.to(maps.dtype).contiguous()
         slabs = [slab.to(maps.dtype) for slab in weight.split(step * channels, 1)]
         output = weight.new_zeros(len(weight), batch)
