@@ -199,7 +199,11 @@ class Run:
             split: self.evaluate(split).to_dict() if len(self.graph.split(split)) else None
             for split in ("valid", "test")
         }
-        described = {"out": str(self.path), "parameters": record["parameters"], **counts}
+        described = {
+            "out": str(self.path),
+            **{name: record[name] for name in ("parameters", "reconstructed")},
+            **counts,
+        }
         return {**described, "settings": record["settings"], **record["environment"], **metrics}
 
     def evaluate(

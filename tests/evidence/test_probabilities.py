@@ -36,6 +36,13 @@ def test_the_curve_rises_whatever_it_is_fitted_to(hidden):
     assert (np.diff(calibration.log_odds(curve, np.arange(-5.0, 15))) > 0).all()
 
 
+@pytest.mark.parametrize(("count", "ceiling"), [(1, 2 / 3), (8, 9 / 10)])
+def test_a_few_hidden_facts_cannot_justify_certainty(count, ceiling):
+    logits = np.arange(20.0)
+    curve = calibration.fit_curve(logits, logits >= 20 - count, 1)
+    assert calibration.sigmoid(calibration.log_odds(curve, np.array([1000.0]))) == pytest.approx([ceiling])
+
+
 def test_reliability_is_judged_on_the_top_candidates_alone(monkeypatch):
     monkeypatch.setattr(calibration, "TOP", 3)
     bins = calibration.reliability(np.array([0.01, 1.0, 0.32, 0.38]), np.array([True, True, False, True]))

@@ -147,3 +147,4 @@ def test_every_preset_trains(name, preset, tmp_path):
     run = intse.train(split_towns(), tmp_path, model=name, preset=preset, steps=2, **small)
     assert np.isfinite(run.history[-1]["loss"])
     assert run.summary()["steps"] == 2
+    assert run.summary()["reconstructed"] == (name in ("jointe", "kmae", "dmacm"))

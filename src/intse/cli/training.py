@@ -63,7 +63,7 @@ def train(
 
 def _show_result(run: api.Run) -> None:
     summary = run.summary()
-    if run.model.reconstructed:
+    if summary["reconstructed"]:
         say(f"{run.settings.model} is a reconstruction from a formula; its sizes and training are inferred.")
     say(
         f"Trained {run.settings.model} ({summary['parameters']:,} parameters) on {summary['examples']:,} "

@@ -125,5 +125,6 @@ def _line(table: PaperTable, row: Row, dataset: str, samples: Sequence[Mapping[s
         values = [sample[metric] for sample in samples if metric in sample]
         mean = statistics.mean(values) if values else None
         figures[metric] = Figure(mean, statistics.stdev(values) if len(values) > 1 else None, values, printed)
+    label = row.label + " (a sample)" * any(sample.get("sampled_from") for sample in samples)
     reconstructed = "model" in row.settings and model_class(row.settings["model"]).reconstructed
-    return Line(dataset, row.label, reconstructed, samples[0].get("queries"), figures)
+    return Line(dataset, label, reconstructed, samples[0].get("queries"), figures)

@@ -112,6 +112,7 @@ class _Job:
             data=parts.describe_data(request.graph),
             refits=graph.is_split and not request.graph.is_split and settings.refit_share > 0,
             parameters=sum(weight.numel() for weight in model.parameters()),
+            reconstructed=model.reconstructed,
             environment={
                 "intse": version("intse"),
                 "torch": torch.__version__,

@@ -22,8 +22,9 @@ class Bin:
 
 
 def log_odds(curve: Arrays, logits: Floats) -> Floats:
-    """A rising line with a few bends, so it never changes the order of candidates."""
-    return _segments(curve["knots"], logits) @ curve["slopes"]
+    """A rising line with a few bends and a soft ceiling, so it never changes the order of candidates."""
+    line = _segments(curve["knots"], logits) @ curve["slopes"]
+    return -np.logaddexp(-line, -np.log(curve["most_odds"]))
 
 
 def sigmoid(values: Floats) -> Floats:
@@ -56,7 +57,9 @@ def fit_curve(logits: Floats, hidden: Flags, scale: float) -> Arrays:
                 break
         else:
             break
-    return {"knots": knots, "slopes": np.append(slopes[:-1], slopes[-1] + np.log(scale))}
+    slopes = np.append(slopes[:-1], slopes[-1] + np.log(scale))
+    # By the rule of succession, n recoveries justify odds of at most n + 1.
+    return {"knots": knots, "slopes": slopes, "most_odds": np.array([hidden.sum() + 1.0])}
 
 
 def _segments(knots: Floats, logits: Floats) -> Floats:
