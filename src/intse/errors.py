@@ -18,7 +18,7 @@ def unknown(kind: str, given: str, known: Iterable[str]) -> IntseError:
     message = f"Unknown {kind} {given[:200]!r}."
     if nearest:
         message += f" Did you mean {', '.join(repr(by_folded[name]) for name in nearest)}?"
-    elif len(by_folded) <= 20:
+    elif 0 < len(by_folded) <= 20:
         message += f" Choose from {', '.join(map(repr, by_folded.values()))}."
     return IntseError(message)
 

@@ -63,9 +63,11 @@ def read_labels_of_type(source: Source, wanted: str) -> list[str]:
     """From rows of a label and a type, the labels that have this type. A label may have several rows."""
     rows = _rows(source.items() if isinstance(source, Mapping) else source, TYPES)
     labels, types = (texts.to_pylist() for texts in rows.columns)
-    if wanted not in types:
+    # People type these by hand, so `Country ` is `country`.
+    spellings = {kind for kind in set(types) if kind.strip().casefold() == wanted.strip().casefold()}
+    if not spellings:
         raise unknown("type", wanted, types)
-    return [label for label, kind in zip(labels, types, strict=True) if kind == wanted]
+    return [label for label, kind in zip(labels, types, strict=True) if kind in spellings]
 
 
 def checked_facts(rows: Selection, split: str = "train") -> Selection:
