@@ -93,7 +93,7 @@ def _benchmark_with_sizes(graph: Graph) -> str | None:
 def _parameters(graph: Graph, chosen: Mapping[str, Any]) -> dict[str, float]:
     with torch.device("meta"):
         model = new_model(graph, resolve(graph, chosen))
-    return {"parameters": sum(weight.numel() for weight in model.parameters())}
+    return {"parameters": model.parameter_count()}
 
 
 @dataclass(frozen=True)

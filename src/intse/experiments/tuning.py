@@ -10,12 +10,11 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from filelock import FileLock, Timeout
-
 from intse.errors import IntseError, import_extra, unknown
 from intse.experiments.spaces import grid, suggest
 from intse.graph.graph import Graph, no_facts
 from intse.progress import Progress, Update
+from intse.storage.folder import sole_writer
 from intse.storage.parts import describe_data
 from intse.training.holdout import held_out
 from intse.training.presets import LIMITS, resolve
@@ -64,11 +63,7 @@ def tune(
         raise IntseError(f"{out} holds other files. Give --out a new or empty folder.")
     out.mkdir(parents=True, exist_ok=True)
     (out / _STUDY).touch()
-    try:
-        held = FileLock(out / ".lock").acquire(timeout=0)
-    except Timeout:
-        raise IntseError(f"Another search is writing to {out}.") from None
-    with held:
+    with sole_writer(out, f"Another search is writing to {out}."):
         return _Search(optuna, graph, out, method, fixed, train, progress).run(trials)
 
 

@@ -11,6 +11,7 @@ from intse.errors import IntseError, unknown
 
 Ids = NDArray[np.int64]
 Facts = NDArray[np.int64]  # (count, 3): head, relation, tail
+Query = tuple[str | None, str | None, str | None]  # labels, with None for the part to find
 
 SPLITS = ("train", "valid", "test")
 

@@ -10,14 +10,13 @@ import pyarrow.compute as pc
 
 from intse.errors import IntseError, unknown
 from intse.graph.encoding import encode
-from intse.graph.graph import Graph, Vocabulary
+from intse.graph.graph import Graph, Query, Vocabulary
 from intse.graph.headers import FACTS, LABELS, NAMES, TYPES, Column, Layout
 from intse.graph.selection import Selection, select
 from intse.graph.sources import Source, grids_by_split, single_grid
 
 log = logging.getLogger("intse")
 
-Query = tuple[str | None, str | None, str | None]
 ROWS_TO_DOUBT_A_FIRST_LINE = 3
 
 

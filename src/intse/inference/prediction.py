@@ -10,7 +10,7 @@ import numpy as np
 
 from intse.errors import IntseError
 from intse.graph.answers import AnswerIndex, both_directions
-from intse.graph.graph import Facts, Graph, Ids
+from intse.graph.graph import Facts, Graph, Ids, Query
 from intse.inference.evidence.arrays import Flags, Floats, best_in_groups, blocks
 from intse.inference.evidence.judge import Judge
 from intse.inference.evidence.network import SHORTLIST, Shortlister, as_facts, grouped_scores, two_way_scores
@@ -19,7 +19,6 @@ from intse.settings import MAX_TOP
 
 log = logging.getLogger("intse")
 
-Query = tuple[str | None, str | None, str | None]
 _HEAD, _RELATION, _TAIL = range(3)
 _CANDIDATES_AT_ONCE = 100_000
 

@@ -55,6 +55,9 @@ class Model(nn.Module):
         self.relations = Table((1 + self.inverse_rows) * relation_count, self.relation_dimension(settings))
         self.candidate_dropout = Dropout(settings.candidate_dropout)
 
+    def parameter_count(self) -> int:
+        return sum(weight.numel() for weight in self.parameters())
+
     def relation_dimension(self, settings: Architecture) -> int:
         return settings.dimension
 

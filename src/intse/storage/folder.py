@@ -9,7 +9,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -92,18 +92,12 @@ class Folder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Be the only writer. Refuses a folder that holds anything other than a run."""
-        from filelock import FileLock, Timeout
-
         if self.path.exists() and not self.holds_run and not self._is_vacant():
             raise IntseError(f"{self.path} exists and is not a run. Give --out a new or empty folder.")
         self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            held = FileLock(self.path / _LOCK).acquire(timeout=0)
-        except Timeout:
-            raise IntseError(
-                f"Another training is writing to {self.path}. Give --out another folder."
-            ) from None
-        with held:
+        with sole_writer(
+            self.path, f"Another training is writing to {self.path}. Give --out another folder."
+        ):
             yield
 
     def _is_vacant(self) -> bool:
@@ -124,6 +118,16 @@ class Folder:
 
     def _damaged(self, name: str, fault: str) -> IntseError:
         return IntseError(f"The run {self.path} is damaged: {name} {fault}. Restore it, or train again.")
+
+
+def sole_writer(folder: Path, refusal: str) -> AbstractContextManager[object]:
+    """Take the folder's lock, which is held until the context ends, or refuse at once."""
+    from filelock import FileLock, Timeout
+
+    try:
+        return FileLock(folder / _LOCK).acquire(timeout=0)
+    except Timeout:
+        raise IntseError(refusal) from None
 
 
 def _checksum(content: bytes) -> str:

@@ -111,7 +111,7 @@ class _Job:
             settings=asdict(settings),
             data=parts.describe_data(request.graph),
             refits=graph.is_split and not request.graph.is_split and settings.refit_share > 0,
-            parameters=sum(weight.numel() for weight in model.parameters()),
+            parameters=model.parameter_count(),
             reconstructed=model.reconstructed,
             environment={
                 "intse": version("intse"),
