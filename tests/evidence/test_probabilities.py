@@ -112,11 +112,30 @@ def test_test_facts_teach_nothing(run, train, coast):
     assert sum(row.count for row in untested.calibration()) > 0
 
 
-def test_a_fold_s_model_learns_nothing_from_that_fold(run, monkeypatch):
+@pytest.fixture
+def lessons(run, monkeypatch):
+    """What the re-ranker is fitted to."""
     calls, fit = [], fitting.fit
     monkeypatch.setattr(fitting, "fit", lambda *given: calls.append(given) or fit(*given))
     stage.fit_evidence(run._scorer, run.graph, run._saved.ranks, 0, lambda _: None)
-    start, contests, found, _, progress = calls[0]
+    return calls[0]
+
+
+def test_answers_that_missed_their_shortlist_do_not_teach_its_order(lessons):
+    start, contests, found, _, progress = lessons
+    listed = np.arange(len(contests.targets)) % 2 == 0
+
+    def fitted(targets):
+        changed = replace(contests, listed=listed, targets=targets)
+        return fitting.fit(start, changed, found, np.random.default_rng(0), progress)["last"]
+
+    plain = fitted(contests.targets)
+    assert (fitted(np.where(listed, contests.targets, 0)) == plain).all()
+    assert (fitted(np.where(listed, 0, contests.targets)) != plain).any()
+
+
+def test_a_fold_s_model_learns_nothing_from_that_fold(run, lessons):
+    start, contests, found, _, progress = lessons
     fold = reranker.folds_of(run.graph.valid)[0]
 
     def spoilt(examples):
@@ -125,7 +144,7 @@ def test_a_fold_s_model_learns_nothing_from_that_fold(run, monkeypatch):
         return replace(examples, candidates=replace(examples.candidates, features=features + moved[:, None]))
 
     plain, changed = (
-        fit(start, *examples, np.random.default_rng(0), progress)["last"]
+        fitting.fit(start, *examples, np.random.default_rng(0), progress)["last"]
         for examples in ((contests, found), (spoilt(contests), spoilt(found)))
     )
     assert (plain == changed).all((1, 2)).tolist() == [model == fold for model in range(reranker.FOLDS)]
