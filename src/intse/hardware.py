@@ -40,6 +40,13 @@ def choose_precision(name: str, device: torch.device) -> str:
     return "bfloat16" if native else "float32"
 
 
+def relative_speed(precision: str, device: torch.device) -> float:
+    """Roughly, in training, against a CPU that works in bfloat16. The GPU's is a cautious guess."""
+    if device.type == "cuda":
+        return 30
+    return 1 if choose_precision(precision, device) == "bfloat16" else 0.4
+
+
 def working_in(dtype: torch.dtype, device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16)
 

@@ -84,6 +84,12 @@ class Settings(Architecture):
     smoothing: float = _share(0.1, "Label smoothing.")
     relation_loss: float = _setting(0.0, "Weight of the loss for telling a fact's relation from its ends.")
     penalty: float = _setting(0.0, "Weight of the model's own penalty; for most, on cubed values (N3).")
+    teacher_dimension: int = _setting(
+        0,
+        "Learn from the scores of a ComplEx this wide, which learns from the facts alongside; 0 for none.",
+        0,
+        MAX_DIMENSION,
+    )
     mirror_share: float = _setting(
         0.0,
         "Also train on each fact's mirror image where this share of its relation has one; 0 never does.",

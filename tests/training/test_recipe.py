@@ -7,10 +7,10 @@ from intse.graph.graph import Graph, Vocabulary
 from intse.training.presets import resolve
 
 
-def settings(entities, facts_each, **chosen):
+def settings(entities, facts_each, speed=1, **chosen):
     facts = np.broadcast_to(np.zeros(3, np.int64), (entities * facts_each, 3))
     graph = Graph(Vocabulary("entity", range(entities)), Vocabulary("relation", ["r"]), facts)
-    return resolve(graph, chosen)
+    return resolve(graph, chosen, speed)
 
 
 @pytest.mark.parametrize("facts_each", [2, 10])
@@ -21,9 +21,17 @@ def test_a_step_is_the_same_size_at_a_hundred_thousand_entities_and_a_million(fa
     assert large.candidates == 1000
 
 
-def test_time_decides_between_sampling_and_scoring_all_only_where_both_are_affordable():
-    assert [settings(15_000, 20, time_limit=seconds).candidates for seconds in (60, 600)] == [2000, 0]
-    assert settings(50_000, 20, time_limit=600).candidates == 2000
+def test_the_teacher_is_as_wide_as_the_time_for_each_fact_allows():
+    widths = [settings(15_000, 20, time_limit=seconds).teacher_dimension for seconds in (0, 60, 600, 3600)]
+    assert widths == [0, 0, 512, 1024]
+    assert settings(50_000, 20, time_limit=600).teacher_dimension == 0
+    assert settings(15_000, 20, speed=30, time_limit=30).teacher_dimension == 512
+
+
+@pytest.mark.parametrize("chosen", [{"teacher_dimension": 0}, {"steps": 100}, {"model": "conve"}])
+def test_without_a_teacher_the_network_keeps_its_regularisation(chosen):
+    untaught = settings(15_000, 20, time_limit=3600, **chosen)
+    assert (untaught.teacher_dimension, untaught.penalty, untaught.candidate_dropout) == (0, 0, 0.2)
 
 
 def test_a_small_graph_is_regularised_less_in_a_few_seconds():

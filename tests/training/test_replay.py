@@ -22,6 +22,7 @@ CASES = [
     {"preset": "paper-wn"},
     {"optimizer": "adagrad"},
     {"candidates": 8, "row_rate": 2},
+    {"candidates": 8, "teacher_dimension": 16},
 ]
 
 
@@ -32,7 +33,8 @@ def learner(chosen, device="cpu"):
     )
     torch.manual_seed(0)
     built = Learner(new_model(graph, settings).to(device), graph.train, settings)
-    built.model.entities.sparse_gradient = False
+    for module in built._trained.modules():
+        module.sparse_gradient = False
     return built
 
 

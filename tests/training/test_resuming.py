@@ -47,10 +47,10 @@ def interrupt_at(monkeypatch, count):
     monkeypatch.setattr(Learner, "step", interrupted)
 
 
-@pytest.mark.parametrize("preset", ["default", "paper-fb"])
+@pytest.mark.parametrize("chosen", [{}, {"preset": "paper-fb"}, {"teacher_dimension": 8}], ids=str)
 @pytest.mark.parametrize("share", [0.5, 0.95])  # in the first stage, and in the one on every fact
-def test_an_interrupted_run_resumes_to_the_same_weights(preset, share, tmp_path, monkeypatch):
-    settings = {**SMALL, "preset": preset, "epochs": 12, "patience": 50, "first_cycle": 15}
+def test_an_interrupted_run_resumes_to_the_same_weights(chosen, share, tmp_path, monkeypatch):
+    settings = {**SMALL, **chosen, "epochs": 12, "patience": 50, "first_cycle": 15}
     unbroken = intse.train(towns(), tmp_path / "unbroken", **settings)
     stop = int(unbroken.summary()["steps"] * share)
     interrupt_at(monkeypatch, stop)

@@ -31,6 +31,7 @@ CASES = {
     "too few examples to share": {"model": "intse", "batch_size": 3},
     "batch norm": {"model": "intse"},
     "batch norm, sampled candidates": {"model": "intse", "candidates": 8, "batch_size": 9},
+    "batch norm, a teacher": {"model": "intse", "candidates": 8, "batch_size": 9, "teacher_dimension": 8},
 }
 
 

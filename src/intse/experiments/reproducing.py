@@ -105,7 +105,8 @@ class _Runs:
     train: Callable[..., Run]
 
     def figures(self, table: PaperTable, row: Row, chosen: Mapping[str, Any]) -> dict[str, Any]:
-        settings = resolve(self.graph, {**chosen, **row.settings})
+        # Rows compare networks, so none gets a teacher by default.
+        settings = resolve(self.graph, {"teacher_dimension": 0, **chosen, **row.settings})
         identity = json.dumps([describe_data(self.graph), asdict(replace(settings, checkpoint_seconds=0))])
         folder = self.out / f"{settings.model}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
         given = {name: value for name, value in asdict(settings).items() if name != "holdout"}

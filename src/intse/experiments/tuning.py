@@ -58,7 +58,7 @@ def tune(
     if not len(graph.valid):
         raise IntseError("Tuning needs validation facts, and this graph has none to spare.")
     fixed = {name: value for name, value in chosen.items() if name != "holdout"} | {"evidence": False}
-    resolve(graph, fixed)
+    fixed["teacher_dimension"] = resolve(graph, fixed).teacher_dimension  # one recipe, whatever the device
     if out.exists() and not (out / _STUDY).exists() and any(out.iterdir()):
         raise IntseError(f"{out} holds other files. Give --out a new or empty folder.")
     out.mkdir(parents=True, exist_ok=True)

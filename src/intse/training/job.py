@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
@@ -11,7 +12,7 @@ import torch
 
 from intse.errors import IntseError
 from intse.graph.graph import Graph
-from intse.hardware import choose_device, choose_precision, flushing_denormals
+from intse.hardware import choose_device, choose_precision, flushing_denormals, relative_speed
 from intse.inference.weights import new_model
 from intse.progress import Progress, Update
 from intse.settings import Settings
@@ -25,7 +26,8 @@ from intse.training.presets import resolve
 from intse.training.priors import start_near_neighbours, start_near_peers
 from intse.training.resuming import resumed_settings
 from intse.training.stages import Stages
-from intse.training.state import Journal
+from intse.training.state import Journal, State
+from intse.training.trial import with_tried_penalty
 
 log = logging.getLogger("intse")
 
@@ -73,7 +75,7 @@ def _plan(request: Request, device: torch.device) -> tuple[Graph, Settings]:
     if parent is not None:
         chosen = transfer.inherited(parent, chosen)
         graph = transfer.without_seen_holdout(graph, parent, may_move=not given.is_split)
-    settings = resolve(graph, chosen)
+    settings = resolve(graph, chosen, relative_speed(chosen.get("precision", Settings.precision), device))
     check_fits(graph, settings, device)
     return graph, settings
 
@@ -83,6 +85,11 @@ def _started(
 ) -> Stages:
     request.progress(Update("Preparing", 0))
     torch.default_generator.manual_seed(settings.seed)
+    state = State()
+    if _tries_penalties(request, graph, settings):
+        start = time.perf_counter()
+        settings = with_tried_penalty(graph, settings, device, request.progress)
+        state.seconds = state.trial_seconds = time.perf_counter() - start
     model = new_model(graph, settings)
     if settings.start_rounds:
         start_near_peers(model, graph.train, settings.start_rounds)
@@ -90,7 +97,7 @@ def _started(
         start_near_neighbours(model, graph.train, settings.start_hops)
     if request.parent is not None:
         transfer.carry_over(model, graph, request.parent)
-    journal = Journal(folder, unsaved=dict(parts.pack_graph(graph)))
+    journal = Journal(folder, state, unsaved=dict(parts.pack_graph(graph)))
     journal.keep_weights(model.state_dict())
     journal.save(
         settings=asdict(settings),
@@ -108,6 +115,12 @@ def _started(
         },
     )
     return Stages(graph, settings, device, journal, request.progress)
+
+
+def _tries_penalties(request: Request, graph: Graph, settings: Settings) -> bool:
+    """Only where the recipe chose the teacher, since it has then allowed for the time."""
+    is_open = request.chosen.keys().isdisjoint({"teacher_dimension", "penalty", "relation_loss"})
+    return bool(settings.teacher_dimension and is_open and len(graph.valid))
 
 
 def _resumed(request: Request, device: torch.device) -> Stages:

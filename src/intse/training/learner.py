@@ -22,6 +22,7 @@ from intse.training.optimizer import Optimizer, Rate
 from intse.training.priors import mirror_images
 from intse.training.regularisers import Regularisers
 from intse.training.replay import Replayer
+from intse.training.teacher import new_teacher
 
 
 class Learner:
@@ -38,11 +39,16 @@ class Learner:
             facts = np.concatenate([facts, mirror_images(facts, *sizes, settings.mirror_share)])
         self.batches = REGIMES[settings.regime](AnswerIndex(facts, *sizes), settings)
         torch.default_generator.manual_seed(settings.seed)
-        self._regularisers = Regularisers(model, settings).to(self.device)
+        self._teacher = new_teacher(*sizes, settings)
+        self._regularisers = Regularisers(self._teacher or model, settings)
         self._trained = nn.ModuleDict({"model": model, "regularisers": self._regularisers})
+        if self._teacher:
+            self._trained["teacher"] = self._teacher
+        self._trained.to(self.device)
         self._optimizer = Optimizer(self._trained, settings, self.dtype, model.entities)
         # Otherwise each look-up fills a table of zeros, which a GPU does faster than it handles sparse ones.
-        model.entities.sparse_gradient = self.device.type == "cpu"
+        for learning in filter(None, (model, self._teacher)):
+            learning.entities.sparse_gradient = self.device.type == "cpu"
         self.replayer = Replayer(self.device) if self.device.type == "cuda" else None
 
     def step(self, number: int, rate: float) -> tuple[Tensor, int]:
@@ -78,17 +84,25 @@ class Learner:
         return loss
 
     def _backward(self, batch: Batch[Tensor]) -> Tensor:
+        scores, loss, gradient = self._scored(self.model, batch)
+        ends = [(scores, gradient)]
+        if self._teacher:
+            teacher_scores, _, teacher_gradient = self._scored(self._teacher, batch)
+            # Each is a prediction less the facts, so the difference has the teacher's as its target.
+            gradient -= teacher_gradient
+            ends.append((teacher_scores, teacher_gradient))
         with working_in(self.dtype, self.device):
-            scores = self.model(batch.entities, batch.relations, batch.candidates)
-            extra = self._regularisers(self.model, batch)
-        loss, gradient = LOSSES[self.settings.loss](
-            scores.detach(), batch, self.settings, self.model.entity_count
-        )
-        if extra is None:
-            scores.backward(gradient)
-        else:
-            torch.autograd.backward([scores, extra], [gradient, torch.ones_like(extra)])
+            if (extra := self._regularisers(self._teacher or self.model, batch)) is not None:
+                ends.append((extra, torch.ones_like(extra)))
+        outputs, gradients = zip(*ends, strict=True)
+        torch.autograd.backward(outputs, gradients)
         return loss
+
+    def _scored(self, model: Model, batch: Batch[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+        """The scores, their loss against the facts, and its gradient."""
+        with working_in(self.dtype, self.device):
+            scores = model(batch.entities, batch.relations, batch.candidates)
+        return scores, *LOSSES[self.settings.loss](scores.detach(), batch, self.settings, model.entity_count)
 
     def _seed_dropout(self, step: int) -> None:
         """Afresh at each step, so that a checkpoint needs no random state."""

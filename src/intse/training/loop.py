@@ -38,7 +38,6 @@ class Loop:
         self._first_cycle = self.settings.first_cycle if can_choose else 0
         self._losses: list[torch.Tensor] = []
         self._loss: float | None = None
-        self._rate = 0.0
         self._mrr = self.state.best_mrr
         self._clock = self._reported = time.perf_counter()
         self._checkpoint_due = self.state.seconds + self.settings.checkpoint_seconds
@@ -50,8 +49,8 @@ class Loop:
             while not signals and not self._is_over(step_seconds):
                 before = self._tick()
                 spent = self._spent(0.5, step_seconds / 2)
-                self._rate = peak_rate * rate_factor(self.settings.schedule, self._within_cycle(spent))
-                loss, size = self.learner.step(state.stage_steps, self._rate)
+                state.rate = peak_rate * rate_factor(self.settings.schedule, self._within_cycle(spent))
+                loss, size = self.learner.step(state.stage_steps, state.rate)
                 self._losses.append(loss)
                 state.stage_steps += 1
                 state.steps += 1
@@ -136,7 +135,7 @@ class Loop:
         state = self.state
         event = {name: getattr(state, name) for name in ("stage", "steps", "examples", "seconds")}
         self.journal.history.append(
-            {**event, "loss": self._loss, "learning_rate": self._rate, "valid_mrr": mrr}
+            {**event, "loss": self._loss, "learning_rate": state.rate, "valid_mrr": mrr}
         )
 
     def _checkpoint(self) -> None:

@@ -10,6 +10,8 @@ from torch.nn import functional as F
 from intse.settings import Settings
 from intse.training.batches import Batch
 
+_LEAST_CHANCE = torch.finfo(torch.float32).tiny
+
 
 def softmax(scores: Tensor, batch: Batch[Tensor], settings: Settings, _: int) -> tuple[Tensor, Tensor]:
     """Cross-entropy against the query's answers, with `smoothing` of the target spread over all."""
@@ -20,15 +22,16 @@ def softmax(scores: Tensor, batch: Batch[Tensor], settings: Settings, _: int) ->
         scores = scores - batch.chances.log().to(scores.dtype)
         even = F.normalize(1 / batch.chances, p=1, dim=0).to(scores.dtype)
     gradient = scores.softmax(1)
-    log_totals = scores.amax(1).float() - gradient.amax(1).float().log()
-    targets = (1 - smoothing) * batch.weights[rows] * batch.shares
-    loss = batch.weights @ log_totals - targets @ scores[rows, columns].float()
-    if smoothing:
-        loss -= smoothing * batch.weights @ (scores @ even).float()
+    shares = batch.weights[rows] * batch.shares
+    loss = -shares @ gradient[rows, columns].float().clamp(min=_LEAST_CHANCE).log()
+    if smoothing:  # the softmax's divisor is the same for every entity, so the answers' loss has it already
+        loss += smoothing * (shares @ scores[rows, columns].float() - batch.weights @ (scores @ even).float())
         gradient.sub_(even, alpha=smoothing)
     gradient.mul_(batch.weights.to(scores.dtype)[:, None])
     # Added, not assigned, since padding repeats an answer with no share.
-    gradient.view(-1).index_add_(0, rows * scores.shape[1] + columns, -targets.to(scores.dtype))
+    gradient.view(-1).index_add_(
+        0, rows * scores.shape[1] + columns, ((smoothing - 1) * shares).to(scores.dtype)
+    )
     return loss, gradient
 
 

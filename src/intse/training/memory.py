@@ -10,6 +10,7 @@ from intse.models import Model
 from intse.models.factwise import FactwiseModel
 from intse.settings import Settings
 from intse.training import team
+from intse.training.teacher import new_teacher
 
 # A weight, its gradient and two moments, then the copies made while those are saved.
 _BYTES_PER_WEIGHT = 44
@@ -32,16 +33,18 @@ def example_values(model: Model, settings: Settings) -> int:
 
 def check_fits(graph: Graph, settings: Settings, device: torch.device) -> None:
     with torch.device("meta"):
-        model = new_model(graph, settings)
+        model, teacher = new_model(graph, settings), new_teacher(*graph.sizes, settings)
     in_table = sum(tensor.numel() for tensor in model.entities.parameters())
     others = model.parameter_count() - in_table + sum(tensor.numel() for tensor in model.buffers())
+    others += teacher.parameter_count() if teacher else 0
     table = in_table * (_BYTES_PER_ROW_WEIGHT if settings.row_rate else _BYTES_PER_WEIGHT)
     saving = _SAVING_SHARE * (device.type == "cpu")
     weights = _BYTES_PER_WEIGHT * others + table * (saving + (1 - _SAVING_SHARE) / team.size())
     rows = min(settings.batch_size, 2 * graph.fact_count) / team.size()
-    working = _BYTES_PER_WORKING_VALUE * rows * example_values(model, settings)
+    working = _BYTES_PER_WORKING_VALUE * rows * example_values(model, settings) * (2 if teacher else 1)
     if weights + working > (free := free_memory(device)):
-        smaller = "batch_size" if working > weights else "dimension"
+        widest = "teacher_dimension" if settings.teacher_dimension > settings.dimension else "dimension"
+        smaller = "batch_size" if working > weights else widest
         raise IntseError(
             f"Training needs about {(weights + working) / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free on "
             f"{device}. Try --set {smaller}={max(2, getattr(settings, smaller) // 2)} or less."

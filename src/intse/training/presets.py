@@ -7,14 +7,17 @@ from intse.errors import IntseError, unknown
 from intse.graph.graph import Graph
 from intse.models import model_class
 from intse.settings import Settings
-from intse.training.recipe import is_dense, recipe
+from intse.training.recipe import affordable_teacher, is_dense, recipe
 
 PRESETS = ("default", "paper", "paper-fb", "paper-wn")
 LIMITS = ("epochs", "steps", "time_limit")
 
 
-def resolve(graph: Graph, chosen: Mapping[str, Any]) -> Settings:
-    """`chosen` has been through `settings.checked`. Only the graph's training facts play a part."""
+def resolve(graph: Graph, chosen: Mapping[str, Any], speed: float = 1) -> Settings:
+    """`chosen` has been through `settings.checked`. Only the graph's training facts play a part.
+
+    `speed` is the machine's `relative_speed`.
+    """
     name, preset = chosen.get("model", Settings.model), chosen.get("preset", Settings.preset)
     model = model_class(name)
     if preset not in PRESETS:
@@ -25,7 +28,10 @@ def resolve(graph: Graph, chosen: Mapping[str, Any]) -> Settings:
     if preset == "paper":
         preset = "paper-fb" if is_dense(graph) else "paper-wn"
     if preset == "default":
-        base = {**recipe(graph, chosen.get("time_limit", 0)), **model.recipe}
+        seconds, teacher = chosen.get("time_limit", 0), 0
+        if name == Settings.model and not (chosen.get("steps") or chosen.get("epochs")):
+            teacher = affordable_teacher(graph, seconds * speed)
+        base = {**recipe(graph, seconds, chosen.get("teacher_dimension", teacher)), **model.recipe}
         if chosen.get("regime") == "1-n":  # a model's own loss may need the other regime
             base["loss"] = "softmax"
     elif not (base := dict(model.published.get(preset.removeprefix("paper-"), {}))):

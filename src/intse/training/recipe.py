@@ -7,8 +7,9 @@ from intse.graph.graph import Graph
 
 # Midway, by ratio, between FB15k-237's 18.7 training facts for each entity and WN18RR's 2.1.
 _DENSE = math.sqrt(18.7 * 2.1)
-_FEW_ENTITIES, _MANY_ENTITIES, _TOO_MANY_TO_SCORE, _TOO_MANY_TO_UPDATE = 1_000, 5_000, 30_000, 80_000
-_SECONDS_TO_SCORE_ALL = 300  # a sample of the candidates learns sooner, but ends a little lower
+_FEW_ENTITIES, _MANY_ENTITIES, _TOO_MANY_TO_UPDATE = 1_000, 5_000, 80_000
+# A teacher's width, from this many seconds for each training fact. A wider one learns slower.
+_DENSE_TEACHERS, _SPARSE_TEACHERS = {1024: 0.006, 512: 0.0011}, {512: 0.03}
 _SECONDS_TO_OVERFIT = 30  # on a small graph; in less, regularisation only slows learning
 _LEAST_STEPS, _MOST_STEPS, _LEAST_CYCLE = 400, 40_000, 3_000
 
@@ -66,20 +67,47 @@ _LARGE_SPARSE = {
 }
 _HUGE_DENSE = {**_LARGE_DENSE, "filters": 8, "candidates": 1000, "row_rate": 1.0}
 _HUGE_SPARSE = {**_LARGE_SPARSE, "row_rate": 3.0, "embedding_decay": 3.0}
+# The teacher's scores cannot be overfitted as facts can, so the network needs room and no dropout.
+_TAUGHT = {
+    "dimension": 256,
+    **{f"{name}_dropout": 0.0 for name in ("input", "channel", "hidden", "candidate")},
+    "draw_power": 1.0,
+    "weight_power": 0.0,
+    "smoothing": 0.0,
+    "learning_rate": 0.02,
+    "weight_decay": 0.05,
+    "embedding_decay": 0.0,
+    "batch_size": 2048,
+    "start_rounds": 0,
+    "first_cycle": 0,
+}
+_TAUGHT_DENSE = {**_TAUGHT, "filters": 8, "relation_loss": 4.0, "penalty": 0.05}
+_TAUGHT_SPARSE = {**_TAUGHT, "relation_loss": 0.05, "penalty": 0.08}
 
 
 def is_dense(graph: Graph) -> bool:
     return len(graph.train) >= _DENSE * len(graph.entities)
 
 
-def recipe(graph: Graph, time_limit: float) -> dict[str, Any]:
+def affordable_teacher(graph: Graph, seconds: float) -> int:
+    """Its width, or 0 where the network does as well without one."""
+    if not _MANY_ENTITIES <= len(graph.entities) < _TOO_MANY_TO_UPDATE:
+        return 0
+    teachers = _DENSE_TEACHERS if is_dense(graph) else _SPARSE_TEACHERS
+    return next((width for width, each in teachers.items() if seconds >= each * len(graph.train)), 0)
+
+
+def recipe(graph: Graph, time_limit: float, teacher_dimension: int) -> dict[str, Any]:
     settings = {**_EVERY_GRAPH, **_for_size(graph, time_limit)}
+    if teacher_dimension:
+        settings |= _TAUGHT_DENSE if is_dense(graph) else _TAUGHT_SPARSE
     steps_per_pass = 2 * len(graph.train) / settings["batch_size"]
     passes, passes_before_overfitting = (10, 20) if is_dense(graph) else (40, 100)
     return {
-        **settings,
+        "teacher_dimension": teacher_dimension,
         "steps": min(max(int(passes * steps_per_pass), _LEAST_STEPS), _MOST_STEPS),
         "first_cycle": max(int(passes_before_overfitting * steps_per_pass), _LEAST_CYCLE),
+        **settings,
     }
 
 
@@ -90,7 +118,4 @@ def _for_size(graph: Graph, time_limit: float) -> dict[str, Any]:
         return _TINY if entity_count < _FEW_ENTITIES else small
     if entity_count >= _TOO_MANY_TO_UPDATE:
         return _HUGE_DENSE if is_dense(graph) else _HUGE_SPARSE
-    if not is_dense(graph):
-        return _LARGE_SPARSE
-    scores_all = entity_count < _TOO_MANY_TO_SCORE and time_limit >= _SECONDS_TO_SCORE_ALL
-    return {**_LARGE_DENSE, "candidates": 0} if scores_all else _LARGE_DENSE
+    return _LARGE_DENSE if is_dense(graph) else _LARGE_SPARSE

@@ -102,6 +102,9 @@ class Stages:
             learner.restore(saved=as_tensors(parts.read_arrays(journal.folder, parts.CHECKPOINT)))
         budget = Budget.share_of(settings, share, learner.batches.steps_per_epoch)
         state = journal.state
+        budget = replace(
+            budget, seconds=max(budget.seconds - share * state.trial_seconds, budget.seconds / 2)
+        )
         if state.stage == "refit" and state.second_cycle_from and state.best_step <= settings.first_cycle:
             # More training did not help, so this stage is sized as if there had been none.
             steps = math.ceil(settings.first_cycle * share / (1 - share))
@@ -109,7 +112,9 @@ class Stages:
         validator = Validator(learner, graph) if len(graph.valid) else None
         with keeping_freed_memory():
             Loop(learner, journal, budget, validator, self.progress).run(rate)
-        journal.keep_checkpoint(learner if can_be_extended(settings, journal.folder) else None)
+        # Only a checkpoint holds the teacher, which the stage on every fact needs too.
+        teaches_on = settings.teacher_dimension and state.stage == "fit" and journal.folder.record["refits"]
+        journal.keep_checkpoint(learner if teaches_on or can_be_extended(settings, journal.folder) else None)
 
     def _learner(self, graph: Graph) -> Learner:
         weights = parts.read_arrays(self.journal.folder, parts.WEIGHTS)

@@ -21,6 +21,8 @@ class State:
     steps: int = 0
     examples: int = 0
     seconds: float = 0.0
+    rate: float = 0.0  # of the last step
+    trial_seconds: float = 0.0  # spent on choosing settings, before the first step
     validation_seconds: float = 0.0
     validated_at: tuple[int, float] = (0, 0.0)  # steps and seconds
     best_mrr: float | None = None

@@ -29,7 +29,7 @@ def inherited(parent: SavedRun, chosen: Mapping[str, Any]) -> dict[str, Any]:
     for name, value in structure.items():
         if chosen.get(name, value) != value:
             raise IntseError(f"--init-from keeps the run's {name}, which is {value}, not {chosen[name]}.")
-    return {**chosen, **structure}
+    return {"teacher_dimension": 0, **chosen, **structure}  # a new teacher would undo what the parent knows
 
 
 def without_seen_holdout(graph: Graph, parent: SavedRun, *, may_move: bool) -> Graph:

@@ -63,10 +63,10 @@ def fit(
     steps = int(np.clip(_EPOCHS * len(contests.targets) / _CONTESTS_PER_STEP, _LEAST_STEPS, _MOST_STEPS))
     size = min(_CONTESTS_PER_STEP, len(contests.targets))
     # An answer that missed its shortlist has hardly a rival like it, and would teach that low scores win.
-    listed = np.flatnonzero(contests.listed)
+    teaching = np.flatnonzero(contests.listed)
     folds = folds_of(pool.candidates.facts)
     draws = zip(
-        _draws(listed, folds_of(contests.candidates.facts[contests.targets[listed]]), size, rng),
+        _draws(teaching, folds_of(contests.candidates.facts[contests.targets[teaching]]), size, rng),
         _draws(np.flatnonzero(pool.hidden), folds[pool.hidden], _HIDDEN_PER_STEP, rng),
         _draws(np.flatnonzero(pool.others), folds[pool.others], _OTHERS_PER_STEP, rng),
         strict=True,

@@ -31,6 +31,8 @@ class TeamLearner(Learner):
         self.shard = Shard(sizes, settings, device_type, weights=weights)
         super().__init__(self.shard.model, facts, settings)
         self.process = distributed.get_rank()
+        if self._teacher:  # each process holds all of it, and adds up whole gradients
+            self._teacher.entities.sparse_gradient = False
         stored = self.model.state_dict()
         self._running = [
             buffer

@@ -1,0 +1,101 @@
+"""Learning from a teacher's scores."""
+
+from copy import deepcopy
+
+import pytest
+import torch
+from torch.nn import functional as F
+from toys import SMALL, split_towns, towns
+
+import intse
+from intse import IntseError
+from intse.inference.weights import new_model
+from intse.storage import parts
+from intse.storage.folder import Folder
+from intse.training import presets, trial
+from intse.training.batches import on_device
+from intse.training.learner import Learner
+from intse.training.presets import resolve
+from intse.training.validation import Validator
+
+TAUGHT = {**SMALL, "teacher_dimension": 16}
+
+
+def dense_gradients(module):
+    return {name: weight.grad.to_dense() for name, weight in module.named_parameters()}
+
+
+@pytest.mark.parametrize("candidates", [0, 8])
+def test_the_network_learns_from_the_teacher_and_the_teacher_from_the_facts(candidates):
+    graph = split_towns()
+    chosen = {"candidates": candidates, "batch_size": 8, "precision": "float32", "gate_dropout": 0}
+    settings = resolve(graph, {**TAUGHT, **chosen, "penalty": 0, "relation_loss": 0})
+    learner = Learner(new_model(graph, settings), graph.train, settings)
+    for weight in learner._teacher.parameters():
+        torch.nn.init.normal_(weight, std=0.5)
+    network, teacher = deepcopy(learner.model), deepcopy(learner._teacher)
+    batch = on_device(learner.batches.at(0), learner.device)
+    learner.find_gradients(batch)
+
+    offsets = batch.chances.log() if candidates else 0
+    ours, theirs = (
+        m(batch.entities, batch.relations, batch.candidates) - offsets for m in (network, teacher)
+    )
+    facts = torch.zeros_like(ours).index_put_((batch.rows, batch.columns), batch.shares)
+    for scores, targets in ((ours, theirs.detach().softmax(1)), (theirs, facts)):
+        (batch.weights @ F.cross_entropy(scores, targets, reduction="none")).backward()
+    torch.testing.assert_close(dense_gradients(learner.model), dense_gradients(network))
+    torch.testing.assert_close(dense_gradients(learner._teacher), dense_gradients(teacher))
+
+
+def test_a_taught_network_learns_and_the_run_keeps_no_teacher(tmp_path):
+    run = intse.train(towns(), tmp_path, **TAUGHT, steps=150)
+    assert run.evaluate().mrr > 2 * run.evaluate().popularity.mrr
+    assert run._saved.weights.keys() == new_model(run.graph, run.settings).state_dict().keys()
+    assert parts.CHECKPOINT not in Folder(tmp_path).open()
+
+
+def test_the_stage_on_every_fact_keeps_the_same_teacher(tmp_path, monkeypatch):
+    tables, step = [], Learner.step
+
+    def watched(learner, *given):
+        tables.append(learner._teacher.entities.weight.detach().clone())
+        result = step(learner, *given)
+        tables.append(learner._teacher.entities.weight.detach().clone())
+        return result
+
+    monkeypatch.setattr(Learner, "step", watched)
+    intse.train(towns(), tmp_path, **TAUGHT, steps=20)
+    assert len(tables) == 40
+    assert all(map(torch.equal, tables[1::2], tables[2::2]))
+
+
+def test_an_odd_width_is_refused_before_anything_is_saved(tmp_path):
+    with pytest.raises(IntseError, match="even dimension"):
+        intse.train(towns(), tmp_path / "run", teacher_dimension=7)
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.fixture
+def small_graphs_are_taught(monkeypatch):
+    monkeypatch.setattr(presets, "affordable_teacher", lambda *_: 16)
+    monkeypatch.setattr(trial, "_LEAST_STEPS", 5)
+
+
+@pytest.mark.usefixtures("small_graphs_are_taught")
+@pytest.mark.parametrize(("lead", "share"), [(0.01, 1), (0.02, 0.3)])
+def test_a_lighter_penalty_must_win_its_trial_clearly(lead, share, tmp_path, monkeypatch):
+    graph = split_towns()
+    strong = resolve(graph, {}).penalty
+    monkeypatch.setattr(Validator, "mrr", lambda self, *_: 0.5 + lead * (self._settings.penalty < strong))
+    run = intse.train(graph, tmp_path, **SMALL, time_limit=0.2)
+    assert run.settings.penalty == share * strong
+    state = Folder(tmp_path).open().record["state"]
+    assert state["seconds"] == pytest.approx(state["trial_seconds"] + state["stage_seconds"])
+
+
+@pytest.mark.usefixtures("small_graphs_are_taught")
+def test_a_penalty_that_the_user_gives_is_not_tried(tmp_path):
+    run = intse.train(split_towns(), tmp_path, **SMALL, time_limit=0.2, penalty=0.1)
+    assert run.settings.penalty == 0.1
+    assert Folder(tmp_path).open().record["state"]["trial_seconds"] == 0
