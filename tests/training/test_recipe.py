@@ -9,7 +9,7 @@ from intse.training.presets import resolve
 
 def settings(entities, facts_each, speed=1, **chosen):
     facts = np.broadcast_to(np.zeros(3, np.int64), (entities * facts_each, 3))
-    graph = Graph(Vocabulary("entity", range(entities)), Vocabulary("relation", ["r"]), facts)
+    graph = Graph(Vocabulary("entity", range(entities)), Vocabulary("relation", ["r"]), facts, facts[:1])
     return resolve(graph, chosen, speed)
 
 
@@ -28,7 +28,9 @@ def test_the_teacher_is_as_wide_as_the_time_for_each_fact_allows():
     assert settings(15_000, 20, speed=30, time_limit=30).teacher_dimension == 512
 
 
-@pytest.mark.parametrize("chosen", [{"teacher_dimension": 0}, {"steps": 100}, {"model": "conve"}])
+@pytest.mark.parametrize(
+    "chosen", [{"teacher_dimension": 0}, {"steps": 100}, {"loss": "bce"}, {"model": "conve"}]
+)
 def test_without_a_teacher_the_network_keeps_its_regularisation(chosen):
     untaught = settings(15_000, 20, time_limit=3600, **chosen)
     assert (untaught.teacher_dimension, untaught.penalty, untaught.candidate_dropout) == (0, 0, 0.2)

@@ -83,19 +83,22 @@ def small_graphs_are_taught(monkeypatch):
 
 
 @pytest.mark.usefixtures("small_graphs_are_taught")
-@pytest.mark.parametrize(("lead", "share"), [(0.01, 1), (0.02, 0.3)])
-def test_a_lighter_penalty_must_win_its_trial_clearly(lead, share, tmp_path, monkeypatch):
-    graph = split_towns()
-    strong = resolve(graph, {}).penalty
-    monkeypatch.setattr(Validator, "mrr", lambda self, *_: 0.5 + lead * (self._settings.penalty < strong))
-    run = intse.train(graph, tmp_path, **SMALL, time_limit=0.2)
-    assert run.settings.penalty == share * strong
+@pytest.mark.parametrize(
+    ("strong", "light", "network", "expected"),
+    [(0.3, 0.31, 0.35, (16, 0.08)), (0.3, 0.32, 0.42, (16, 0.024)), (0.3, 0.32, 0.43, (0, 0))],
+)
+def test_a_trial_chooses_the_penalty_or_no_teacher(strong, light, network, expected, tmp_path, monkeypatch):
+    mrrs = {0.08: strong, 0.024: light, 0: network}
+    monkeypatch.setattr(Validator, "mrr", lambda self, *_: mrrs[round(self._settings.penalty, 3)])
+    run = intse.train(split_towns(), tmp_path, **SMALL, time_limit=0.2)
+    assert (run.settings.teacher_dimension, run.settings.penalty) == pytest.approx(expected)
+    assert (run.settings.smoothing > 0) == (run.settings.teacher_dimension == 0)
     state = Folder(tmp_path).open().record["state"]
     assert state["seconds"] == pytest.approx(state["trial_seconds"] + state["stage_seconds"])
 
 
 @pytest.mark.usefixtures("small_graphs_are_taught")
-def test_a_penalty_that_the_user_gives_is_not_tried(tmp_path):
-    run = intse.train(split_towns(), tmp_path, **SMALL, time_limit=0.2, penalty=0.1)
+def test_a_teacher_that_the_user_asks_for_has_no_trial(tmp_path):
+    run = intse.train(split_towns(), tmp_path, **TAUGHT, time_limit=0.2, penalty=0.1)
     assert run.settings.penalty == 0.1
     assert Folder(tmp_path).open().record["state"]["trial_seconds"] == 0

@@ -13,7 +13,6 @@ import torch
 from intse.errors import IntseError
 from intse.graph.graph import Graph
 from intse.hardware import choose_device, choose_precision, flushing_denormals, relative_speed
-from intse.inference.weights import new_model
 from intse.progress import Progress, Update
 from intse.settings import Settings
 from intse.storage import parts
@@ -23,11 +22,11 @@ from intse.training import team, transfer
 from intse.training.holdout import held_out
 from intse.training.memory import check_fits
 from intse.training.presets import resolve
-from intse.training.priors import start_near_neighbours, start_near_peers
+from intse.training.priors import started_model
 from intse.training.resuming import resumed_settings
 from intse.training.stages import Stages
 from intse.training.state import Journal, State
-from intse.training.trial import with_tried_penalty
+from intse.training.trial import teacher_changes
 
 log = logging.getLogger("intse")
 
@@ -84,17 +83,15 @@ def _started(
     request: Request, folder: Folder, graph: Graph, settings: Settings, device: torch.device
 ) -> Stages:
     request.progress(Update("Preparing", 0))
-    torch.default_generator.manual_seed(settings.seed)
     state = State()
-    if _tries_penalties(request, graph, settings):
+    if settings.teacher_dimension and "teacher_dimension" not in request.chosen:
         start = time.perf_counter()
-        settings = with_tried_penalty(graph, settings, device, request.progress)
+        changes = teacher_changes(graph, settings, device, request.progress)
+        settings = resolve(
+            graph, {**request.chosen, "teacher_dimension": settings.teacher_dimension, **changes}
+        )
         state.seconds = state.trial_seconds = time.perf_counter() - start
-    model = new_model(graph, settings)
-    if settings.start_rounds:
-        start_near_peers(model, graph.train, settings.start_rounds)
-    if settings.start_hops:
-        start_near_neighbours(model, graph.train, settings.start_hops)
+    model = started_model(graph, settings)
     if request.parent is not None:
         transfer.carry_over(model, graph, request.parent)
     journal = Journal(folder, state, unsaved=dict(parts.pack_graph(graph)))
@@ -115,12 +112,6 @@ def _started(
         },
     )
     return Stages(graph, settings, device, journal, request.progress)
-
-
-def _tries_penalties(request: Request, graph: Graph, settings: Settings) -> bool:
-    """Only where the recipe chose the teacher, since it has then allowed for the time."""
-    is_open = request.chosen.keys().isdisjoint({"teacher_dimension", "penalty", "relation_loss"})
-    return bool(settings.teacher_dimension and is_open and len(graph.valid))
 
 
 def _resumed(request: Request, device: torch.device) -> Stages:

@@ -11,10 +11,15 @@ from intse.training.recipe import affordable_teacher, is_dense, recipe
 
 PRESETS = ("default", "paper", "paper-fb", "paper-wn")
 LIMITS = ("epochs", "steps", "time_limit")
+# A teacher would take these too, and a value that is meant for the network could spoil it.
+_UNSUITED_TO_TEACHER = (
+    *("epochs", "steps", "regime", "loss", "smoothing", "penalty", "relation_loss"),
+    *("optimizer", "learning_rate", "schedule", "embedding_decay"),
+)
 
 
 def resolve(graph: Graph, chosen: Mapping[str, Any], speed: float = 1) -> Settings:
-    """`chosen` has been through `settings.checked`. Only the graph's training facts play a part.
+    """`chosen` has been through `settings.checked`. Of held-out facts, only their number plays a part.
 
     `speed` is the machine's `relative_speed`.
     """
@@ -29,7 +34,8 @@ def resolve(graph: Graph, chosen: Mapping[str, Any], speed: float = 1) -> Settin
         preset = "paper-fb" if is_dense(graph) else "paper-wn"
     if preset == "default":
         seconds, teacher = chosen.get("time_limit", 0), 0
-        if name == Settings.model and not (chosen.get("steps") or chosen.get("epochs")):
+        # A trial on the validation facts has the last word, so without any there is no teacher.
+        if name == Settings.model and len(graph.valid) and chosen.keys().isdisjoint(_UNSUITED_TO_TEACHER):
             teacher = affordable_teacher(graph, seconds * speed)
         base = {**recipe(graph, seconds, chosen.get("teacher_dimension", teacher)), **model.recipe}
         if chosen.get("regime") == "1-n":  # a model's own loss may need the other regime

@@ -8,9 +8,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from intse.graph.answers import AnswerIndex
-from intse.graph.graph import Facts
+from intse.graph.graph import Facts, Graph
 from intse.graph.twins import Twins
+from intse.inference.weights import new_model
 from intse.models import Model
+from intse.settings import Settings
 
 _START_SIZE = 0.1
 _COLUMNS_AT_ONCE = 64  # there may be many more queries than entities
@@ -27,6 +29,16 @@ def mirror_images(facts: Facts, entity_count: int, relation_count: int, least_sh
             images.append(facts[facts[:, 1] == source, ::-1])
             images[-1][:, 1] = target
     return np.concatenate(images)
+
+
+def started_model(graph: Graph, settings: Settings) -> Model:
+    torch.default_generator.manual_seed(settings.seed)
+    model = new_model(graph, settings)
+    if settings.start_rounds:
+        start_near_peers(model, graph.train, settings.start_rounds)
+    if settings.start_hops:
+        start_near_neighbours(model, graph.train, settings.start_hops)
+    return model
 
 
 @torch.no_grad()

@@ -1,4 +1,4 @@
-"""Choosing a teacher's penalty. What one graph needs against overfitting stops another from learning."""
+"""Short trainings that show, on the validation facts, whether a teacher suits a graph, and what penalty."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,41 +7,43 @@ import torch
 
 from intse.graph.graph import Graph
 from intse.hardware import keeping_freed_memory
-from intse.inference.weights import new_model
 from intse.progress import Progress, counter
 from intse.settings import Settings
 from intse.training.budget import rate_factor
 from intse.training.learner import Learner
 from intse.training.presets import resolve
+from intse.training.priors import started_model
 from intse.training.recipe import is_dense
 from intse.training.validation import Validator
 
 _WIDTH = 256
 _DENSE_PASSES, _SPARSE_PASSES, _LEAST_STEPS = 2, 10, 400
-_MARGIN = 0.015  # of MRR; a trial is short and narrow, which favours the lighter
+# A trial is short and narrow. That favours the lighter penalty, and the network over any teacher.
+_LIGHTER_LEAD, _LEAST_SHARE = 0.015, 0.75
 
 
-def with_tried_penalty(
+def teacher_changes(
     graph: Graph, settings: Settings, device: torch.device, progress: Progress
-) -> Settings:
-    """These settings, or lighter ones if a small ComplEx ranks the validation facts clearly better so."""
-    lighter: dict[str, Any] = {"penalty": 0.3 * settings.penalty, "relation_loss": settings.relation_loss / 4}
-    # From the recipe alone, since the user's own batch size or regime could make a trial far longer.
-    base = resolve(
-        graph, {name: getattr(settings, name) for name in ("teacher_dimension", "seed", "precision")}
-    )
-    alone = replace(base, model="complex", dimension=min(_WIDTH, base.teacher_dimension), teacher_dimension=0)
+) -> dict[str, Any]:
+    """Nothing, a lighter penalty, or no teacher."""
+    # From the recipe alone, since the user's own batch size could make a trial far longer.
+    kept = {"seed": settings.seed, "precision": settings.precision}
+    network, taught = (resolve(graph, {**kept, "teacher_dimension": width}) for width in (0, _WIDTH))
+    teacher = replace(taught, model="complex", dimension=_WIDTH, teacher_dimension=0, start_hops=0)
+    lighter: dict[str, Any] = {"penalty": 0.3 * teacher.penalty, "relation_loss": teacher.relation_loss / 4}
     passes = _DENSE_PASSES if is_dense(graph) else _SPARSE_PASSES
-    steps = max(_LEAST_STEPS, passes * 2 * len(graph.train) // alone.batch_size)
-    advance = counter(progress, "Choosing the teacher's penalty", 2 * steps)
+    length = max(_LEAST_STEPS, passes * 2 * len(graph.train) // teacher.batch_size)
+    advance = counter(progress, "Trying a teacher", 2 * length + length // 2)
 
-    def mrr(tried: Settings) -> float:
-        learner = Learner(new_model(graph, tried).to(device), graph.train, tried)
+    def mrr(tried: Settings, steps: int) -> float:
+        learner = Learner(started_model(graph, tried).to(device), graph.train, tried)
         for step in range(steps):
             learner.step(step, tried.learning_rate * rate_factor("linear", (step + 0.5) / steps))
             advance(1)
         return Validator(learner, graph).mrr()
 
     with keeping_freed_memory():
-        is_better = mrr(replace(alone, **lighter)) > mrr(alone) + _MARGIN
-    return replace(settings, **lighter) if is_better else settings
+        strong, light = mrr(teacher, length), mrr(replace(teacher, **lighter), length)
+        if max(strong, light) < _LEAST_SHARE * mrr(network, length // 2):
+            return {"teacher_dimension": 0}
+    return lighter if light > strong + _LIGHTER_LEAD else {}
