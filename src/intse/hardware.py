@@ -43,7 +43,7 @@ def choose_precision(name: str, device: torch.device) -> str:
 def relative_speed(precision: str, device: torch.device) -> float:
     """Roughly, in training, against a CPU that works in bfloat16. The GPU's is a cautious guess."""
     if device.type == "cuda":
-        return 30
+        return 10
     return 1 if choose_precision(precision, device) == "bfloat16" else 0.4
 
 

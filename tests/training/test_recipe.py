@@ -24,8 +24,9 @@ def test_a_step_is_the_same_size_at_a_hundred_thousand_entities_and_a_million(fa
 def test_the_teacher_is_as_wide_as_the_time_for_each_fact_allows():
     widths = [settings(15_000, 20, time_limit=seconds).teacher_dimension for seconds in (0, 60, 600, 3600)]
     assert widths == [0, 0, 512, 1024]
+    assert settings(5000, 7, time_limit=200).teacher_dimension == 0
     assert settings(50_000, 20, time_limit=600).teacher_dimension == 0
-    assert settings(15_000, 20, speed=30, time_limit=30).teacher_dimension == 512
+    assert settings(15_000, 20, speed=10, time_limit=60).teacher_dimension == 512
 
 
 @pytest.mark.parametrize(

@@ -92,6 +92,7 @@ def test_a_trial_chooses_the_penalty_or_no_teacher(strong, light, network, expec
     monkeypatch.setattr(Validator, "mrr", lambda self, *_: mrrs[round(self._settings.penalty, 3)])
     run = intse.train(split_towns(), tmp_path, **SMALL, time_limit=0.2)
     assert (run.settings.teacher_dimension, run.settings.penalty) == pytest.approx(expected)
+    assert (run.settings.first_cycle == 0) == (run.settings.penalty == 0.08)
     assert (run.settings.smoothing > 0) == (run.settings.teacher_dimension == 0)
     state = Folder(tmp_path).open().record["state"]
     assert state["seconds"] == pytest.approx(state["trial_seconds"] + state["stage_seconds"])

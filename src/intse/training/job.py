@@ -88,7 +88,7 @@ def _started(
         start = time.perf_counter()
         changes = teacher_changes(graph, settings, device, request.progress)
         settings = resolve(
-            graph, {**request.chosen, "teacher_dimension": settings.teacher_dimension, **changes}
+            graph, {"teacher_dimension": settings.teacher_dimension, **changes, **request.chosen}
         )
         state.seconds = state.trial_seconds = time.perf_counter() - start
     model = started_model(graph, settings)

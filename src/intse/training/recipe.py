@@ -8,9 +8,9 @@ from intse.graph.graph import Graph
 # Midway, by ratio, between FB15k-237's 18.7 training facts for each entity and WN18RR's 2.1.
 _DENSE = math.sqrt(18.7 * 2.1)
 _FEW_ENTITIES, _MANY_ENTITIES, _TOO_MANY_TO_UPDATE = 1_000, 5_000, 80_000
-# A teacher's width, from this many seconds for each training fact. A wider one learns slower.
-_DENSE_TEACHERS, _SPARSE_TEACHERS = {1024: 0.006, 512: 0.0011}, {512: 0.03}
-_LEAST_FACTS = 80_000  # fewer take as long to teach, since they need more passes
+# A teacher's width, and the seconds that it needs: for each training fact, and at least.
+_DENSE_TEACHERS = (1024, 0.006, 1200), (512, 0.0011, 240)
+_SPARSE_TEACHERS = ((512, 0.03, 2400),)
 _SECONDS_TO_OVERFIT = 30  # on a small graph; in less, regularisation only slows learning
 _LEAST_STEPS, _MOST_STEPS, _LEAST_CYCLE = 400, 40_000, 3_000
 
@@ -78,6 +78,7 @@ _TAUGHT = {
     "learning_rate": 0.02,
     "weight_decay": 0.05,
     "embedding_decay": 0.0,
+    "batch_size": 2048,  # each step updates the whole of a wide table
     "start_rounds": 0,
     "first_cycle": 0,
 }
@@ -91,21 +92,18 @@ def is_dense(graph: Graph) -> bool:
 
 def affordable_teacher(graph: Graph, seconds: float) -> int:
     """Its width, or 0 where the network does as well without one."""
-    fewest, teachers = (
-        (_FEW_ENTITIES, _DENSE_TEACHERS) if is_dense(graph) else (_MANY_ENTITIES, _SPARSE_TEACHERS)
-    )
-    if not fewest <= len(graph.entities) < _TOO_MANY_TO_UPDATE:
+    if not _MANY_ENTITIES <= len(graph.entities) < _TOO_MANY_TO_UPDATE:
         return 0
-    facts = max(len(graph.train), _LEAST_FACTS)
-    return next((width for width, each in teachers.items() if seconds >= each * facts), 0)
+    for width, each, least in _DENSE_TEACHERS if is_dense(graph) else _SPARSE_TEACHERS:
+        if seconds >= max(each * len(graph.train), least):
+            return width
+    return 0
 
 
 def recipe(graph: Graph, time_limit: float, teacher_dimension: int) -> dict[str, Any]:
     settings = {**_EVERY_GRAPH, **_for_size(graph, time_limit)}
     if teacher_dimension:
         settings |= _TAUGHT_DENSE if is_dense(graph) else _TAUGHT_SPARSE
-        if len(graph.entities) >= _MANY_ENTITIES:
-            settings["batch_size"] = 2048  # each step updates the whole of a wide table
     steps_per_pass = 2 * len(graph.train) / settings["batch_size"]
     passes, passes_before_overfitting = (10, 20) if is_dense(graph) else (40, 100)
     return {

@@ -18,6 +18,7 @@ from intse.training.validation import Validator
 
 _WIDTH = 256
 _DENSE_PASSES, _SPARSE_PASSES, _LEAST_STEPS = 2, 10, 400
+_FIRST_CYCLE_IN_PASSES = {True: 12, False: 60}  # by whether the graph is dense
 # A trial is short and narrow. That favours the lighter penalty, and the network over any teacher.
 _LIGHTER_LEAD, _LEAST_SHARE = 0.015, 0.75
 
@@ -46,4 +47,8 @@ def teacher_changes(
         strong, light = mrr(teacher, length), mrr(replace(teacher, **lighter), length)
         if max(strong, light) < _LEAST_SHARE * mrr(network, length // 2):
             return {"teacher_dimension": 0}
-    return lighter if light > strong + _LIGHTER_LEAD else {}
+    if light <= strong + _LIGHTER_LEAD:
+        return {}
+    # A lightly penalised teacher may overfit in the end, so validation also gets an early finish to choose.
+    first_cycle = _FIRST_CYCLE_IN_PASSES[is_dense(graph)] * 2 * len(graph.train) // settings.batch_size
+    return {**lighter, "first_cycle": first_cycle}
