@@ -15,7 +15,7 @@ import numpy as np
 from printing import print_table
 
 import intse
-from intse.inference.evidence.calibration import TOP, reliability
+from intse.rerank.calibration import TOP, reliability
 
 
 def suggestions(path):

@@ -18,7 +18,7 @@ import synthetic
 from printing import print_table
 
 import intse
-from intse.inference.prediction import Predictor
+from intse.answers.prediction import Predictor
 
 FACTS_PER_ENTITY = 10
 QUERIES = 40

@@ -14,7 +14,7 @@ from printing import print_table
 from step import examples_per_second
 
 import intse
-from intse.inference.weights import new_model
+from intse.models.weights import new_model
 from intse.training import team
 from intse.training.learner import Learner
 from intse.training.presets import resolve

@@ -16,8 +16,8 @@ import numpy as np
 from printing import print_table
 
 from intse.graph.answers import AnswerIndex
-from intse.graph.reading import read
 from intse.graph.splitting import split
+from intse.io.reading import read
 
 FACTS_PER_ENTITY = 10
 RELATIONS = 200

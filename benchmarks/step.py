@@ -18,11 +18,11 @@ from reference import PlainIntSE
 from torch.nn import functional as F
 
 import intse
+from intse.evaluation.ranking import rank
+from intse.evaluation.scorer import Scorer
 from intse.graph.answers import AnswerIndex, both_directions
 from intse.hardware import choose_device, flushing_denormals, keeping_freed_memory
-from intse.inference.ranking import rank
-from intse.inference.scorer import Scorer
-from intse.inference.weights import new_model
+from intse.models.weights import new_model
 from intse.training.batches import on_device
 from intse.training.learner import Learner
 from intse.training.presets import resolve

@@ -9,36 +9,37 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
+from intse.io.options import ReadOptions, TableOptions
 from intse.progress import Progress, silent
-from intse.run import Columns, Data, PathLike, Run
+from intse.run import Data, PathLike, Run
 from intse.settings import checked, read_config
 
 if TYPE_CHECKING:
+    from intse.answers.explanation import Explanation
+    from intse.answers.prediction import Prediction
     from intse.experiments.comparison import Comparison
     from intse.experiments.tuning import Tuning
     from intse.graph.graph import Graph
     from intse.graph.inspection import Inspection
-    from intse.graph.splitting import SplitSummary
-    from intse.inference.explanation import Explanation
-    from intse.inference.prediction import Prediction
+    from intse.io.splits import SplitSummary
 
 log = logging.getLogger("intse")
 
 
-def read(data: Data, *, columns: Columns = None, names: Data = None) -> Graph:
+def read(data: Data, **options: Unpack[TableOptions]) -> Graph:
     """Read a graph. `columns` picks the head, relation and tail; `names` adds display names."""
-    from intse.graph import reading
+    from intse.io import reading
 
-    return reading.read(data, columns=columns, names=names)
+    return reading.read(data, **options)
 
 
-def inspect(data: Data, *, columns: Columns = None) -> Inspection:
+def inspect(data: Data, **options: Unpack[ReadOptions]) -> Inspection:
     """Counts, relation categories, repeats and leaks between splits."""
     from intse.graph import inspection
 
-    return inspection.inspect(read(data, columns=columns))
+    return inspection.inspect(read(data, **options))
 
 
 def split(
@@ -49,14 +50,12 @@ def split(
     test: float = 0.1,
     seed: int = 0,
     date_column: str | int | None = None,
-    columns: Columns = None,
+    **options: Unpack[ReadOptions],
 ) -> SplitSummary:
     """Write a leak-free split into the folder `out`: seeded, or by date."""
-    from intse.graph.splitting import split_to_folder
+    from intse.io.splits import split_to_folder
 
-    return split_to_folder(
-        data, out, valid=valid, test=test, seed=seed, date_column=date_column, columns=columns
-    )
+    return split_to_folder(data, out, valid=valid, test=test, seed=seed, date_column=date_column, **options)
 
 
 def join_processes() -> None:
@@ -91,11 +90,11 @@ def train(
         init_from = load(init_from)
     parent = None if init_from is None else init_from._saved
 
+    from intse import pipeline
     from intse.experiments.tensorboard import logging_to
-    from intse.training import job
 
     with logging_to(tensorboard, progress) if tensorboard else nullcontext(progress) as report:
-        job.train(job.Request(graph, out, chosen, device, resume, overwrite, parent, report))
+        pipeline.train(pipeline.Request(graph, out, chosen, device, resume, overwrite, parent, report))
     return Run(out, device=device)
 
 
@@ -153,7 +152,8 @@ class Demo:
 
 def demo(out: PathLike, *, progress: Progress = silent) -> Demo:
     """Train on the embedded graph of countries with some facts hidden, and see which come back."""
-    from intse.graph import benchmarks, splitting
+    from intse.graph import splitting
+    from intse.io import benchmarks
 
     whole = splitting.split(read(benchmarks.graph_named(benchmarks.DEMO)), valid=0.05, test=0.1)
     # Half of the test facts are left out altogether, so that there is something true to suggest.

@@ -7,26 +7,26 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from intse.errors import IntseError, unknown
+from intse.io.options import ReadOptions
 from intse.progress import Progress, silent
 from intse.settings import Settings
 
 if TYPE_CHECKING:
+    from intse.answers.embeddings import Neighbour
+    from intse.answers.explanation import Explanation
+    from intse.answers.prediction import Prediction, Predictor
+    from intse.evaluation.metrics import Evaluation
+    from intse.evaluation.scorer import Scorer
     from intse.export.results import Results
     from intse.graph.graph import Graph
-    from intse.inference.evidence.calibration import Bin
-    from intse.inference.evidence.knowledge import Knowledge
-    from intse.inference.explanation import Explanation
-    from intse.inference.insight import Neighbour
-    from intse.inference.metrics import Evaluation
-    from intse.inference.prediction import Prediction, Predictor
-    from intse.inference.scorer import Scorer
     from intse.models import Model
+    from intse.rerank.calibration import Bin
+    from intse.rules.statistics import GraphStatistics
 
 Data = Any  # a path, a benchmark's name, a table, an iterable of triples, a mapping of splits, or a Graph
-Columns = Sequence[str | int] | None
 PathLike = str | os.PathLike[str]
 
 
@@ -49,32 +49,23 @@ class Run:
     def model(self) -> Model:
         """The PyTorch module, in eval mode."""
         from intse.hardware import choose_device
-        from intse.inference.weights import restored_model
+        from intse.models.weights import restored_model
 
         return restored_model(self.graph, self.settings, self._saved.weights, choose_device(self._device))
 
     def summary(self) -> dict[str, Any]:
         """What training did and reached, as `intse train --json` prints it."""
-        record = self._saved.folder.record
-        counts = {
-            name: record["state"][name] for name in ("steps", "examples", "seconds", "validation_seconds")
-        }
         metrics = {
             split: self.evaluate(split).to_dict() if len(self.graph.split(split)) else None
             for split in ("valid", "test")
         }
-        described = {
-            "out": str(self.path),
-            **{name: record[name] for name in ("parameters", "reconstructed")},
-            **counts,
-        }
-        return {**described, "settings": record["settings"], **record["environment"], **metrics}
+        return {**self._saved.summary(), **metrics}
 
     def evaluate(
         self, split: str = "test", *, hits: Sequence[int] = (), progress: Progress = silent
     ) -> Evaluation:
         """Filtered metrics on held-out facts. `hits` asks for Hits@k besides 1, 3 and 10."""
-        from intse.inference.metrics import evaluation
+        from intse.evaluation.metrics import evaluation
 
         if split == "train":
             raise IntseError("A model is never evaluated on facts that it trained on. Use valid or test.")
@@ -83,8 +74,8 @@ class Run:
         if not len(self.graph.split(split)):
             raise IntseError(f"This run has no {split} facts, so it has no metrics for them.")
         if not self._saved.ranks:  # training stopped before it measured them
-            from intse.inference.measuring import affordable_facts, measure
-            from intse.inference.ranking import rank
+            from intse.evaluation.measuring import affordable_facts, measure
+            from intse.evaluation.ranking import rank
 
             most = affordable_facts(self.model)
             self._saved.ranks = measure(partial(rank, self._scorer), self.graph, most, progress)
@@ -111,7 +102,7 @@ class Run:
         candidates: PathLike | Iterable[str] | None = None,
         type: str | None = None,
         types: Data = None,
-        columns: Columns = None,
+        **options: Unpack[ReadOptions],
     ) -> Results:
         """Answers, best first, given two of head, relation and tail, or for each row of `queries`.
 
@@ -119,14 +110,14 @@ class Run:
         """
         asked = [(head, relation, tail)]
         if queries is not None:
-            from intse.graph.reading import read_queries
+            from intse.io.reading import read_queries
 
             if any(asked[0]):
                 raise IntseError("Give either queries, or two of head, relation and tail.")
-            asked = read_queries(queries, columns=columns)
+            asked = read_queries(queries, **options)
         labels = None
         if candidates is not None:
-            from intse.graph.reading import read_labels
+            from intse.io.reading import read_labels
 
             labels = read_labels(candidates)
         if type is not None or types is not None:
@@ -138,7 +129,7 @@ class Run:
         )
 
     def _of_type(self, type: str | None, types: Data, among: list[str] | None) -> list[str]:
-        from intse.graph.reading import read_labels_of_type
+        from intse.io.reading import read_labels_of_type
 
         if type is None or types is None:
             raise IntseError("Give both --type and --types, a file with rows of a label and its type.")
@@ -152,15 +143,15 @@ class Run:
             )
         return [entities.labels[entity] for entity in ids]
 
-    def score(self, facts: Data, *, columns: Columns = None) -> Results:
+    def score(self, facts: Data, **options: Unpack[ReadOptions]) -> Results:
         """One result for each row of a file, table or iterable of facts, in order."""
-        from intse.graph.reading import read_triples
+        from intse.io.reading import read_triples
 
-        return _results(self._predictor.score(*read_triples(facts, columns=columns)))
+        return _results(self._predictor.score(*read_triples(facts, **options)))
 
     def suggest(self, relation: str | None = None, *, top: int = 10, progress: Progress = silent) -> Results:
         """The likeliest facts that the graph lacks, of any relation or of one."""
-        from intse.inference.suggestion import suggest
+        from intse.answers.suggestion import suggest
 
         found, note = suggest(self._predictor, self._knowledge, relation, top, progress)
         results = _results(found)
@@ -169,26 +160,26 @@ class Run:
 
     def doubts(self, top: int = 10, *, progress: Progress = silent) -> Results:
         """The least likely of the facts that the model trained on, least likely first."""
-        from intse.inference.suggestion import doubts
+        from intse.answers.suggestion import doubts
 
         return _results(doubts(self._predictor, self._knowledge, top, progress))
 
     def explain(self, head: str, relation: str, tail: str, *, top: int = 5) -> Explanation:
         """The known facts that support this one: evidence in the graph, not a trace of the network."""
-        from intse.inference.explanation import explain
+        from intse.answers.explanation import explain
 
         return explain(self._predictor, self._knowledge, (head, relation, tail), top)
 
     def calibration(self) -> list[Bin]:
         """Predicted against observed recovery rates of the top candidates. Empty without probabilities."""
-        from intse.inference.evidence.calibration import Bin
+        from intse.rerank.calibration import Bin
 
-        rows = self._saved.judge["bins"].tolist() if self._saved.judge else []
+        rows = self._saved.reranker["bins"].tolist() if self._saved.reranker else []
         return [Bin(predicted, observed, int(count)) for predicted, observed, count in rows]
 
     def similar(self, entity: str, *, top: int = 10) -> list[Neighbour]:
         """The entities whose embeddings are nearest to this one's."""
-        from intse.inference.insight import similar
+        from intse.answers.embeddings import similar
 
         return similar(self.model, self.graph, entity, top)
 
@@ -214,26 +205,28 @@ class Run:
 
     @cached_property
     def _scorer(self) -> Scorer:
-        from intse.inference.scorer import Scorer
+        from intse.evaluation.scorer import Scorer
 
         return Scorer(self.model)
 
     @cached_property
     def _predictor(self) -> Predictor:
-        from intse.inference.evidence.judge import Judge
-        from intse.inference.prediction import Predictor
+        from intse.answers.prediction import Predictor
+        from intse.rerank.calibrated import CalibratedReranker
 
-        fitted = self._saved.judge
+        fitted = self._saved.reranker
         return Predictor(
-            self._scorer, self.graph, Judge(self._scorer, self._knowledge, fitted) if fitted else None
+            self._scorer,
+            self.graph,
+            CalibratedReranker(self._scorer, self._knowledge, fitted) if fitted else None,
         )
 
     @cached_property
-    def _knowledge(self) -> Knowledge:
-        from intse.inference.evidence.knowledge import Knowledge
+    def _knowledge(self) -> GraphStatistics:
+        from intse.rules.statistics import GraphStatistics
 
         facts = self.graph.facts if self._saved.was_refitted else self.graph.train
-        return Knowledge(self.graph, facts, self._saved.counts, self.settings.seed)
+        return GraphStatistics(self.graph, facts, self._saved.counts, self.settings.seed)
 
 
 def _results(predictions: Iterable[Prediction]) -> Results:

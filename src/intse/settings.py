@@ -120,6 +120,9 @@ class Settings(Architecture):
         "auto", "Of the products in training. auto takes bfloat16 where the hardware has it."
     )
     evidence: bool = _setting(True, "After training, fit path evidence and probabilities on held-out facts.")
+    missing_share: float = _setting(
+        0.05, "Probabilities assume that the graph lacks this share of its facts.", 1e-6, 0.9
+    )
     checkpoint_seconds: float = _setting(30.0, "Least time between checkpoints.")
 
     def __post_init__(self) -> None:

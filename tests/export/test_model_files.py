@@ -9,8 +9,8 @@ import torch
 
 import intse
 from intse.export.model import export_model
-from intse.inference.weights import new_model
 from intse.models import MODELS
+from intse.models.weights import new_model
 from intse.settings import Architecture
 
 GRAPH = intse.read(

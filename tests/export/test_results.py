@@ -7,9 +7,9 @@ import pyoxigraph
 import pytest
 
 from intse import IntseError, notebook
+from intse.answers.prediction import Prediction
 from intse.export.ntriples import PREFIX
 from intse.export.results import Results
-from intse.inference.prediction import Prediction
 
 AWKWARD = ["sea otter", "<b>x</b>", 'a"b\\', "two\nlines\r", "a\tb,c", "Zürich 東京", "50%", "_:b", "007"]
 NEARLY_IRIS = [

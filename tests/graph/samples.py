@@ -1,7 +1,7 @@
 """Small graphs, and ways to look at them, that the tests of this folder share."""
 
 from intse.graph.graph import SPLITS
-from intse.graph.reading import read
+from intse.io.reading import read
 
 ZOO = [("crab", "eats", "kelp"), ("otter", "eats", "crab")]
 ZOO_TSV = "otter\teats\tcrab\ncrab\teats\tkelp\n"

@@ -11,7 +11,7 @@ from graph.samples import numbered_facts, parts_of
 
 from intse.graph.categories import CATEGORIES, relation_categories
 from intse.graph.inspection import TwinSummary, inspect
-from intse.graph.reading import read
+from intse.io.reading import read
 
 
 def test_what_would_spoil_the_figures_is_counted():

@@ -9,10 +9,11 @@ import pytest
 from graph.samples import as_tsv, awkward_labels, numbered_facts, parts_of, random_facts
 
 from intse.errors import IntseError
-from intse.graph import writing
 from intse.graph.inspection import inspect
-from intse.graph.reading import read
-from intse.graph.splitting import split, split_by_date, split_to_folder
+from intse.graph.splitting import split
+from intse.io import writing
+from intse.io.reading import read
+from intse.io.splits import split_by_date, split_to_folder
 
 DISJOINT = [(f"a{number}", "r", f"b{number}") for number in range(10)]
 DENSE = sorted(set(numbered_facts(Random(0), 215, 40, 1)))[:200]
@@ -73,7 +74,7 @@ def test_a_rare_relation_trains_and_is_named(tmp_path, seed):
 
 def test_a_seed_gives_the_same_files_in_any_process(saved, tmp_path):
     path = saved(as_tsv(DENSE))
-    script = "import sys, intse.graph.splitting as s; s.split_to_folder(*sys.argv[1:], seed=1)"
+    script = "import sys, intse.io.splits as s; s.split_to_folder(*sys.argv[1:], seed=1)"
     for hash_seed in "12":
         environment = {**os.environ, "PYTHONHASHSEED": hash_seed}
         subprocess.run(

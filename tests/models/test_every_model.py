@@ -7,7 +7,7 @@ from formulas import FORMULAS
 from toys import SMALL, split_towns
 
 import intse
-from intse.inference.scorer import Scorer
+from intse.evaluation.scorer import Scorer
 from intse.models import MODELS, model_class
 from intse.settings import Settings
 

@@ -9,8 +9,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from toys import SMALL, split_towns
 
-from intse.inference.weights import new_model
 from intse.models import MODELS
+from intse.models.weights import new_model
 from intse.training import replay
 from intse.training.learner import Learner
 from intse.training.presets import resolve

@@ -11,9 +11,9 @@ from toys import SMALL, split_towns
 
 import intse
 from intse.graph.answers import AnswerIndex
-from intse.inference.weights import new_model
 from intse.models import MODELS
 from intse.models.table import Table
+from intse.models.weights import new_model
 from intse.settings import Settings
 from intse.training.batches import QueryBatches, on_device, touched_entities
 from intse.training.learner import Learner, set_row_gradients

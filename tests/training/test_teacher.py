@@ -9,7 +9,7 @@ from toys import SMALL, split_towns, towns
 
 import intse
 from intse import IntseError
-from intse.inference.weights import new_model
+from intse.models.weights import new_model
 from intse.storage import parts
 from intse.storage.folder import Folder
 from intse.training import presets, trial

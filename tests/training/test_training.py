@@ -9,9 +9,9 @@ from toys import SMALL, split_towns, towns, weights
 
 import intse
 from intse import IntseError
+from intse.evaluation.ranking import rank
+from intse.evaluation.scorer import Scorer
 from intse.graph.answers import AnswerIndex
-from intse.inference.ranking import rank
-from intse.inference.scorer import Scorer
 from intse.training.learner import Learner
 from intse.training.presets import resolve
 from intse.training.validation import Validator

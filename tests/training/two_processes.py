@@ -8,8 +8,8 @@ from toys import SMALL, split_towns
 
 import intse
 from intse.graph.answers import AnswerIndex
-from intse.inference.weights import new_model
 from intse.models import MODELS
+from intse.models.weights import new_model
 from intse.training.batches import on_device, part_of
 from intse.training.learner import Learner
 from intse.training.presets import resolve

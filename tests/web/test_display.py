@@ -3,8 +3,8 @@ from dataclasses import astuple
 import pytest
 
 import intse
-from intse.inference.explanation import Explanation, Path
-from intse.inference.prediction import Prediction
+from intse.answers.explanation import Explanation, Path
+from intse.answers.prediction import Prediction
 from intse.web.display import chains
 
 GRAPH = intse.read([("Q1", "eats", "crab")], names={"Q1": "otter"})

@@ -3,8 +3,8 @@ import pytest
 import torch
 
 import intse
-from intse.inference import insight
-from intse.inference.weights import new_model
+from intse.answers import embeddings as insight
+from intse.models.weights import new_model
 from intse.settings import Architecture
 
 GRAPH = intse.read([("a", "eats", "b"), ("c", "eats", "d"), ("b", "fears", "a")], names={"c": "crab"})

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 from intse.cli.output import say, show_json, show_rows, show_table
 
 if TYPE_CHECKING:
+    from intse.answers.explanation import Explanation, Fact
+    from intse.answers.prediction import Prediction
+    from intse.evaluation.metrics import Evaluation, Metrics
     from intse.graph.graph import Graph
-    from intse.inference.explanation import Explanation, Fact
-    from intse.inference.metrics import Evaluation, Metrics
-    from intse.inference.prediction import Prediction
 
 
 def show_metrics(heading: str, rows: Mapping[str, Metrics]) -> None:
-    from intse.inference.metrics import metrics_table
+    from intse.evaluation.metrics import metrics_table
 
     say()
     show_table(*metrics_table(heading, rows))

@@ -17,9 +17,9 @@ from intse.errors import IntseError
 from intse.experiments.comparison import Comparison, Figure, Line
 from intse.experiments.printed import TABLES, PaperTable, Row
 from intse.graph.graph import SPLITS, Graph
-from intse.graph.reading import read
-from intse.inference.weights import new_model
+from intse.io.reading import read
 from intse.models import model_class
+from intse.models.weights import new_model
 from intse.storage.parts import describe_data
 from intse.training.holdout import held_out
 from intse.training.presets import LIMITS, resolve

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from intse import notebook
+from intse.answers.prediction import Prediction
 from intse.cells import inert
 from intse.errors import IntseError
 from intse.export.files import refuse_existing, staged
 from intse.export.ntriples import statement
-from intse.inference.prediction import Prediction
 
 _ALWAYS = ("head", "relation", "tail", "score")
 

@@ -1,8 +1,9 @@
 """A graph as the rest of the package sees it: labels, and facts as integer ids."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,8 @@ from intse.errors import IntseError, unknown
 
 Ids = NDArray[np.int64]
 Facts = NDArray[np.int64]  # (count, 3): head, relation, tail
+Arrays = dict[str, NDArray[Any]]  # by name, as a run stores them
+Triple = tuple[str, str, str]  # a fact as labels
 Query = tuple[str | None, str | None, str | None]  # labels, with None for the part to find
 
 SPLITS = ("train", "valid", "test")
@@ -22,11 +25,13 @@ def no_facts() -> Facts:
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """The labels of one kind, sorted, so that ids do not depend on the order of a file."""
+    """The labels of one kind. Reading sorts them, so that ids do not depend on the order of a file."""
 
     kind: str
     labels: Sequence[str] = field(repr=False)
     names: Mapping[str, str] = field(default_factory=dict, repr=False)  # label to display name
+    types: Mapping[str, tuple[str, ...]] = field(default_factory=dict, repr=False)  # label to its types
+    texts: Mapping[str, str] = field(default_factory=dict, repr=False)  # label to description
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -41,6 +46,10 @@ class Vocabulary:
         for label, name in self.names.items():
             labels.setdefault(name, []).append(label)
         return labels
+
+    def extended(self, labels: Iterable[str]) -> "Vocabulary":
+        """With any new labels after the old ones, whose ids stay as they are."""
+        return replace(self, labels=[*self.labels, *sorted({*labels} - self._ids.keys())])
 
     def ids(self, labels: Iterable[str]) -> Ids:
         """The id of each label, or -1."""
@@ -66,6 +75,15 @@ class Vocabulary:
         raise unknown(self.kind, text, [*self.labels, *self._labels_by_name])
 
 
+@dataclass(frozen=True)
+class Verdicts:
+    """What is known of facts that are in no split. By label, since the graph may lack their entities."""
+
+    false: frozenset[Triple] = frozenset()  # negated in a file, or rejected by a reviewer
+    accepted: frozenset[Triple] = frozenset()  # by a reviewer, and not yet trained on
+    withdrawn: frozenset[Triple] = frozenset()  # an earlier release of the graph had them
+
+
 @dataclass(frozen=True, eq=False)
 class Graph:
     """Facts in up to three splits, each sorted and free of repeats. A single file fills `train` alone."""
@@ -76,6 +94,7 @@ class Graph:
     valid: Facts = field(default_factory=no_facts)
     test: Facts = field(default_factory=no_facts)
     repeats: int = 0  # rows dropped on reading, as copies of another in their split
+    verdicts: Verdicts = Verdicts()
 
     @property
     def sizes(self) -> tuple[int, int]:
@@ -101,7 +120,14 @@ class Graph:
             raise unknown("split", name, SPLITS)
         return getattr(self, name)
 
-    def label(self, facts: Facts) -> list[tuple[str, str, str]]:
+    def ids(self, triples: Iterable[Triple]) -> Facts:
+        """Sorted, and without the facts that have a label this graph lacks."""
+        rows = list(triples)
+        kinds = (self.entities, self.relations, self.entities)
+        facts = np.column_stack([kind.ids(row[part] for row in rows) for part, kind in enumerate(kinds)])
+        return np.unique(facts[(facts >= 0).all(1)], axis=0)
+
+    def label(self, facts: Facts) -> list[Triple]:
         entities, relations = self.entities.labels, self.relations.labels
         return [(entities[head], relations[rel], entities[tail]) for head, rel, tail in facts.tolist()]
 

@@ -14,6 +14,20 @@ class Table(nn.Module):
         self.bias = nn.Parameter(torch.zeros(count)) if bias else None
         self.sparse_gradient = False
 
+    @property
+    def device(self) -> torch.device:
+        return self.weight.device
+
+    def vectors(self) -> Tensor:
+        """Every row that the table holds, to read and not to train."""
+        with torch.no_grad():
+            return self().detach()
+
+    def append(self, vectors: Tensor, biases: Tensor) -> None:
+        """Add rows for new ids, after the last."""
+        bias = None if self.bias is None else torch.cat([self.bias.detach(), biases])
+        self.hold(torch.cat([self.weight.detach(), vectors]), bias)
+
     def forward(self, ids: Tensor | None = None) -> Tensor:
         """The vectors of these ids, or all that the table holds."""
         if ids is None:

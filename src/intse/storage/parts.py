@@ -7,10 +7,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from safetensors import numpy as safetensors
 
-from intse.graph.graph import SPLITS, Graph, Vocabulary
+from intse.graph.graph import SPLITS, Arrays, Graph, Vocabulary
 from intse.storage.folder import Folder
 
 LABELS = "labels.json"
@@ -23,8 +22,6 @@ HISTORY = "history.jsonl"
 CHECKPOINT = "checkpoint.safetensors"
 MEASURED = (RANKS, COUNTS, JUDGE)  # what goes stale if the model trains on
 _MAPPED = (WEIGHTS, CHECKPOINT, COUNTS)  # the largest; each map holds a file open
-
-Arrays = dict[str, NDArray[Any]]
 
 
 def pack_arrays(arrays: Arrays) -> bytes:

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from intse.errors import IntseError
 from intse.settings import FIELDS, Settings
@@ -23,7 +24,7 @@ class SavedRun:
         self.weights = parts.read_arrays(folder, parts.WEIGHTS)
         self.ranks = parts.read_arrays(folder, parts.RANKS)
         self.counts = parts.read_arrays(folder, parts.COUNTS)
-        self.judge = parts.read_arrays(folder, parts.JUDGE)
+        self.reranker = parts.read_arrays(folder, parts.JUDGE)
         self.history = parts.read_history(folder)
 
     @property
@@ -38,3 +39,14 @@ class SavedRun:
     def was_refitted(self) -> bool:
         """Whether the weights have been trained on the held-out facts too."""
         return self.folder.record["refits"] and self.is_finished
+
+    def summary(self) -> dict[str, Any]:
+        record = self.folder.record
+        return {
+            "out": str(self.path),
+            **{name: record[name] for name in ("parameters", "reconstructed", "settings")},
+            **{
+                name: record["state"][name] for name in ("steps", "examples", "seconds", "validation_seconds")
+            },
+            **record["environment"],
+        }

@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from intse.evaluation.metrics import Ranks
+from intse.evaluation.ranking import rank
+from intse.evaluation.scorer import Scorer
 from intse.graph.answers import AnswerIndex
 from intse.graph.graph import Facts
 from intse.hardware import choose_precision, working_in
-from intse.inference.metrics import Ranks
-from intse.inference.ranking import rank
-from intse.inference.scorer import Scorer
 from intse.models import Model
 from intse.models.table import Window
 from intse.settings import Settings

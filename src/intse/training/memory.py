@@ -5,9 +5,9 @@ import torch
 from intse.errors import IntseError
 from intse.graph.graph import Graph
 from intse.hardware import free_memory
-from intse.inference.weights import new_model
 from intse.models import Model
 from intse.models.factwise import FactwiseModel
+from intse.models.weights import new_model
 from intse.settings import Settings
 from intse.training import team
 from intse.training.teacher import new_teacher

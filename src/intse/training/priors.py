@@ -10,8 +10,8 @@ from torch.nn import functional as F
 from intse.graph.answers import AnswerIndex
 from intse.graph.graph import Facts, Graph
 from intse.graph.twins import Twins
-from intse.inference.weights import new_model
 from intse.models import Model
+from intse.models.weights import new_model
 from intse.settings import Settings
 
 _START_SIZE = 0.1

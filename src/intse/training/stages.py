@@ -8,15 +8,14 @@ from functools import partial
 
 import torch
 
+from intse.evaluation.measuring import affordable_facts, measure
+from intse.evaluation.metrics import Ranks
+from intse.evaluation.ranking import rank
+from intse.evaluation.scorer import Scorer
+from intse.evidence import fit_evidence, refitted_counts
 from intse.graph.graph import Graph
 from intse.hardware import keeping_freed_memory
-from intse.inference.evidence.knowledge import recounted
-from intse.inference.evidence.stage import fit_evidence, why_unaffordable
-from intse.inference.measuring import affordable_facts, measure
-from intse.inference.metrics import Ranks
-from intse.inference.ranking import rank
-from intse.inference.scorer import Scorer
-from intse.inference.weights import as_tensors, restored_model
+from intse.models.weights import as_tensors, restored_model
 from intse.progress import Progress, Update
 from intse.settings import Settings
 from intse.storage import parts
@@ -65,7 +64,7 @@ class Stages:
             if counts := parts.read_arrays(journal.folder, parts.COUNTS):
                 self.progress(Update("Counting paths", 0))
                 journal.unsaved[parts.COUNTS] = parts.pack_arrays(
-                    recounted(self.graph, counts, settings.seed)
+                    refitted_counts(self.graph, counts, settings)
                 )
             state.stage = "done"
             journal.save()
@@ -85,14 +84,15 @@ class Stages:
         with keeping_freed_memory():
             ranks = measure(ranker, graph, most, self.progress)
         del ranker
-        if settings.evidence and len(graph.valid):
-            if reason := why_unaffordable(scorer.model, graph):
-                log.warning("This run has no evidence or probabilities: %s.", reason)
-            else:
-                evidence = fit_evidence(scorer, graph, ranks, settings.seed, self.progress)
-                unsaved[parts.COUNTS] = parts.pack_arrays(evidence.counts)
-                unsaved[parts.JUDGE] = parts.pack_arrays(evidence.judge)
-                ranks |= evidence.ranks
+        refits = self.journal.folder.record["refits"]
+        if settings.evidence and (
+            evidence := fit_evidence(
+                scorer, graph, ranks, settings, refits=refits, inherited={}, progress=self.progress
+            )
+        ):
+            unsaved[parts.COUNTS] = parts.pack_arrays(evidence.counts)
+            unsaved[parts.JUDGE] = parts.pack_arrays(evidence.reranker)
+            ranks |= evidence.ranks
         unsaved[parts.RANKS] = parts.pack_arrays(ranks)
 
     def _fit(self, graph: Graph, share: float, rate: float) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from intse.errors import IntseError
-from intse.inference.weights import as_arrays
+from intse.models.weights import as_arrays
 from intse.storage import parts
 from intse.storage.folder import Folder
 from intse.training.learner import Learner

@@ -4,9 +4,9 @@ import time
 
 import numpy as np
 
+from intse.evaluation.measuring import affordable_facts
 from intse.graph.answers import AnswerIndex
 from intse.graph.graph import Graph
-from intse.inference.measuring import affordable_facts
 from intse.training.budget import Budget
 from intse.training.learner import Learner
 

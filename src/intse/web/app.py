@@ -14,9 +14,9 @@ from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
+from intse.answers.embeddings import Neighbour
+from intse.answers.prediction import Prediction
 from intse.errors import IntseError
-from intse.inference.insight import Neighbour
-from intse.inference.prediction import Prediction
 from intse.web import display, schema
 from intse.web.guard import Guard, refusal
 from intse.web.search import LabelSearch, Match

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from intse.answers.explanation import Explanation, Fact
 from intse.graph.graph import Graph, Vocabulary
-from intse.inference.explanation import Explanation, Fact
 
 Arrow = Literal["forward", "backward", "none"]  # from a fact's head to its tail; only facts have one
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from intse.answers import embeddings
 from intse.errors import import_extra
+from intse.evaluation.metrics import Evaluation, metrics_table
 from intse.export.files import refuse_existing, staged
 from intse.graph.graph import Graph, Ids
-from intse.inference import insight
-from intse.inference.metrics import Evaluation, metrics_table
 from intse.progress import Progress, Update
 from intse.web import display
 from intse.web.display import shown
@@ -104,7 +104,7 @@ def _entity_map(run: Run) -> dict[str, Any]:
         groups[f"{('head', 'tail')[side]} of {name}"] = roles == role
     labels = [shown(graph.entities, graph.entities.labels[entity]) for entity in entities]
     return {
-        "map": plots.scatter(insight.entity_map(run.model, entities), groups, labels),
+        "map": plots.scatter(embeddings.entity_map(run.model, entities), groups, labels),
         "mapped": len(labels),
     }
 
@@ -126,7 +126,7 @@ def _attention(run: Run) -> dict[str, Any]:
     graph = run.graph
     relations = _commonest(graph.train[:, 1], _GATED_RELATIONS)
     # The figure compares relations, so it needs two.
-    gates = insight.mean_gates(run.model, graph, relations) if len(relations) > 1 else None
+    gates = embeddings.mean_gates(run.model, graph, relations) if len(relations) > 1 else None
     if gates is None:
         return {"gated": 0}
     names = [shown(graph.relations, graph.relations.labels[relation]) for relation in relations]

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from intse.inference import explanation
-from intse.inference.prediction import Prediction
+from intse.answers import explanation
+from intse.answers.prediction import Prediction
 from intse.web.display import Chain
 
 MOST_ANSWERS = 1000

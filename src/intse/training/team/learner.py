@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from torch import Tensor, distributed
 
+from intse.evaluation.metrics import Ranks
 from intse.graph.answers import AnswerIndex
 from intse.graph.graph import Facts
-from intse.inference.metrics import Ranks
 from intse.settings import Settings
 from intse.training.batches import Batch, on_device, part_of, touched_entities
 from intse.training.learner import Learner

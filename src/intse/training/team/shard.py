@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from intse.evaluation.metrics import Ranks
+from intse.evaluation.ranking import rank
+from intse.evaluation.scorer import Scorer
 from intse.graph.answers import AnswerIndex, sorted_distinct
 from intse.graph.graph import Facts, Ids
-from intse.inference.metrics import Ranks
-from intse.inference.ranking import rank
-from intse.inference.scorer import Scorer
-from intse.inference.weights import hollow_model
 from intse.models.table import Table, Window
+from intse.models.weights import hollow_model
 from intse.settings import Settings
 from intse.training.learner import set_row_gradients
 from intse.training.team import exchange

@@ -1,0 +1,1 @@
+"""Predict, score, suggest and explain, by label."""

@@ -1,0 +1,1 @@
+"""Scores in chunks, ranks, metrics and baselines."""

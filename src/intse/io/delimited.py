@@ -1,0 +1,197 @@
+"""TSV and CSV: work out the separator and the quoting, then let Arrow parse."""
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+
+from intse.errors import IntseError
+from intse.io import limits
+from intse.io.files import File
+from intse.io.grid import TEXT, Grid
+
+SEPARATORS = "\t,;|"
+SAMPLE_BYTES = 100_000  # within the csv module's limit on a field
+SAMPLE_ROWS = 200
+BLOCK_BYTES = 2**20  # a line must fit in one of Arrow's blocks
+_QUOTED = rb'"(?:[^"]++|"")*+"'
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    quoted: bool
+
+    def parse(self, text: str) -> list[list[str]]:
+        rows = csv.reader(
+            io.StringIO(text, newline=""),
+            delimiter=self.separator,
+            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
+        )
+        return list(islice(filter(_has_text, rows), SAMPLE_ROWS))
+
+
+def _has_text(fields: list[str]) -> bool:
+    return any(map(str.strip, fields))
+
+
+def utf8_content(file: File) -> bytes:
+    """The file's bytes without a byte-order mark, once they are known to be UTF-8 text."""
+    content = file.content().removeprefix(codecs.BOM_UTF8)
+    try:
+        if not content.isascii():
+            content.decode()
+        fault = content.find(b"\0")  # valid UTF-8, but found only in UTF-16 and binary files
+    except UnicodeDecodeError as error:
+        fault = error.start
+    if fault >= 0:
+        raise IntseError(f"{_place(file, content, fault)}: this is not UTF-8 text. Save the file as UTF-8.")
+    return content
+
+
+def _place(file: File, content: bytes, offset: int) -> str:
+    breaks = max(content.count(ending, 0, offset) for ending in (b"\n", b"\r"))
+    return f"{file.origin}, line {breaks + 1}"
+
+
+def grid_of_text(file: File, least_width: int) -> Grid:
+    content = utf8_content(file)
+    dialect = _dialect(file, content, least_width)
+    if _is_padded(dialect, _sample(content)):
+        content = _without_padding(content, dialect.separator)
+    if dialect.quoted and (fault := _first_bad_quote(content, dialect.separator)) is not None:
+        raise IntseError(
+            f"{_place(file, content, fault)}: a field opens a quote that does not close at its end. "
+            'Write a quote inside a label as two, in a quoted field: "9"" pan".'
+        )
+    width, _ = _usual_width(dialect.parse(_sample(content)), least_width)
+    limits.check_column_count(file.origin, width)
+    try:
+        return _parse(file, content or b"\n", dialect, width)
+    except (pa.ArrowInvalid, csv.Error) as error:
+        longest = max(re.finditer(rb"[^\r\n]+", content), key=lambda line: line.end() - line.start())
+        raise IntseError(
+            f"{_place(file, content, longest.start())}: the row is too long. "
+            f"A label may have {limits.MAX_LABEL_LENGTH:,} characters."
+        ) from error
+
+
+def _sample(content: bytes) -> str:
+    return content[:SAMPLE_BYTES].decode(errors="ignore")  # the cut may fall inside a character
+
+
+def _usual_width(rows: list[list[str]], least_width: int) -> tuple[int, float]:
+    """The commonest number of fields that is enough, and the share of rows that have it."""
+    widths = Counter(len(row) for row in rows if len(row) >= least_width)
+    width, count = widths.most_common(1)[0] if widths else (least_width, 0)
+    return width, count / max(len(rows), 1)
+
+
+def _dialect(file: File, content: bytes, least_width: int) -> Dialect:
+    sample = _sample(content)
+    is_csv = file.suffix == ".csv"
+    tabs = Dialect("\t", is_csv or _is_quoted_tsv(content))
+    if least_width == 1 or (not is_csv and _mostly_has_tabs(sample)):
+        return tabs
+
+    def fit(dialect: Dialect) -> tuple[float, float]:
+        rows = dialect.parse(sample)
+        # The second figure picks the separator to report on when no row has enough fields.
+        return _usual_width(rows, least_width)[1], _usual_width(rows, 2)[1]
+
+    fits = {dialect: fit(dialect) for dialect in [tabs, *(Dialect(mark, True) for mark in SEPARATORS[1:])]}
+    best, *tied = [dialect for dialect in fits if fits[dialect] == max(fits.values())]
+    if tied and fits[best][0] and best != tabs:
+        raise IntseError(
+            f"{file.origin}, line 1: the separator could be {best.separator!r} or {tied[0].separator!r}. "
+            "Add a header that shows which, or separate the fields with tabs."
+        )
+    return best
+
+
+def _mostly_has_tabs(sample: str) -> bool:
+    lines = [line for line in sample.splitlines()[:SAMPLE_ROWS] if line.strip()]
+    return 2 * sum("\t" in line.strip() for line in lines) > len(lines)
+
+
+def _is_padded(dialect: Dialect, sample: str) -> bool:
+    """A space after every separator of most rows, as in `otter, eats, crab`, is no part of a label."""
+    padded = [{field[0] for field in row[1:] if field} == {" "} for row in dialect.parse(sample)]
+    return dialect.separator != "\t" and 2 * sum(padded) > len(padded)
+
+
+def _without_padding(content: bytes, separator: str) -> bytes:
+    field_start = rb"(?m)(?:(?:(?<! ) ++)?([%s]) *+|^)(%s)?" % (separator.encode(), _QUOTED)
+    return re.sub(field_start, rb"\1\2", content)
+
+
+def _is_quoted_tsv(content: bytes) -> bool:
+    """Quotes in a TSV belong to the label, unless the file shows that a CSV writer made it."""
+    if b'"' not in content:
+        return False
+    quotes_whole_first_row = re.match(rb"\s*+(?:%s\t?)++(?:[\r\n]|\Z)" % _QUOTED, content)
+    doubles_quotes = b'""' in content and re.search(rb'(?<![^\t\r\n])"[^"\t\r\n]*+""', content)
+    if not (quotes_whole_first_row or doubles_quotes):
+        return False
+    return _well_quoted_length(content, "\t", rb'[^"\t\r\n]*+') == len(content)
+
+
+def _well_quoted_length(content: bytes, separator: str, bare_field: bytes) -> int:
+    pattern = rb"(?:(?>%s|%s)(?:[%s\r\n]|\Z))*+" % (_QUOTED, bare_field, separator.encode())
+    match = re.match(pattern, content)
+    return match.end() if match else 0
+
+
+def _first_bad_quote(content: bytes, separator: str) -> int | None:
+    """Arrow lets an open quote swallow the rest of the file, and reads `"a"b` as `ab`, without a word."""
+    if b'"' not in content:
+        return None
+    length = _well_quoted_length(content, separator, rb'(?!")[^%s\r\n]*+' % separator.encode())
+    return length if length < len(content) else None
+
+
+def _parse(file: File, content: bytes, dialect: Dialect, width: int) -> Grid:
+    odd_rows: dict[int, str] = {}  # titles, trailing separators and mistakes: the caller tells which
+
+    def set_aside(row: arrow_csv.InvalidRow) -> str:
+        odd_rows[row.number - 1] = row.text
+        return "skip"
+
+    names = [str(position) for position in range(width)]
+    table = arrow_csv.read_csv(
+        pa.BufferReader(content),
+        # Rows have numbers only when one thread reads them.
+        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=BLOCK_BYTES),
+        arrow_csv.ParseOptions(
+            delimiter=dialect.separator,
+            quote_char='"' if dialect.quoted else False,
+            newlines_in_values=dialect.quoted,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
+    )
+    fields = {row: (dialect.parse(text) or [[]])[0] for row, text in odd_rows.items()}
+    counts = {row: len(odd) for row, odd in fields.items() if 0 < len(odd) < width or _has_text(odd[width:])}
+    columns = _with_rows(table, fields).columns
+    return Grid(file.origin, columns, unit="line", may_have_header=True, field_counts=counts)
+
+
+def _with_rows(table: pa.Table, rows: dict[int, list[str]]) -> pa.Table:
+    """The table with rows put in at the given places, each padded or cut to fit."""
+    if not rows:
+        return table
+    columns = [[row[at] if at < len(row) else "" for row in rows.values()] for at in range(table.num_columns)]
+    added = pa.table(columns, schema=table.schema)
+    # Only the part down to the last added row is copied, so a title costs nothing.
+    above = max(rows) + 1 - len(rows)
+    places = np.fromiter(rows, np.int64) - np.arange(len(rows))
+    order = np.insert(np.arange(above), places, above + np.arange(len(rows)))
+    return pa.concat_tables([pa.concat_tables([table[:above], added]).take(order), table[above:]])

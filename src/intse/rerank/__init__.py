@@ -1,0 +1,1 @@
+"""From the network's scores and the counts to a calibrated probability."""

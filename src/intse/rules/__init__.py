@@ -1,0 +1,1 @@
+"""Paths, traits and overlap: counts from the facts alone."""

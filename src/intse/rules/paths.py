@@ -1,0 +1,175 @@
+"""Short paths through the known facts, none of which visits an entity twice.
+
+A step is a relation or its inverse. A path's type is its steps, coded as the digits of one integer.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from intse.graph.answers import AnswerIndex, concatenated_ranges
+from intse.graph.graph import Facts, Ids
+from intse.rules.arrays import Floats, KeyIndex, places_in_runs, runs, sampled_ranges, scrambled
+
+HUB = 100  # links; paths of three steps or more go round entities that have more
+_MOST_DETOURS = 8_000_000
+_DETOURS_PER_ENTITY = {4: 80, 3: 200}  # the most at which paths of each length stay few enough to list
+
+
+class Walks:
+    """Every walk of one length, sorted by its first entity and then its last."""
+
+    def __init__(self, entities: Ids, codes: Ids, codes_back: Ids, entity_count: int) -> None:
+        self.entities, self.codes, self.codes_back = entities, codes, codes_back
+        self.length = len(entities) - 1
+        self.counts = np.bincount(entities[0], minlength=entity_count)
+        self.starts = np.cumsum(self.counts) - self.counts
+        ends = entities[0] * entity_count + entities[-1]
+        self.pair_starts, self.pair_counts = runs(ends)
+        self.pairs = KeyIndex(ends[self.pair_starts])
+
+
+@dataclass(frozen=True)
+class Paths:
+    """Paths of one length, in the order of the facts that they join. Each reads from head to tail."""
+
+    rows: Ids
+    codes: Ids
+    inner: Ids  # (length - 1, paths): the entities on the way
+
+
+class PathFinder:
+    def __init__(self, known: AnswerIndex, relation_count: int, longest: int | None = None) -> None:
+        self.known, self.entity_count, self.relation_count = known, known.entity_count, relation_count
+        self._base = 2 * relation_count + 1
+        self.queries = KeyIndex(self.query_keys(known.entities, known.relations))
+        self._links = self._one_step_walks()
+        self.degrees = self._links.counts
+        self.longest = longest or self._affordable_length()
+        self._detours = self._two_step_walks() if self.longest > 2 else self._links
+
+    def query_keys(self, entities: Ids, relations: Ids) -> Ids:
+        return entities * (2 * self.relation_count) + relations
+
+    def inverse(self, steps: Ids) -> Ids:
+        return (steps + self.relation_count) % (2 * self.relation_count)
+
+    def steps(self, codes: Ids) -> Ids:
+        """(codes, longest) steps, with -1 after a path's end."""
+        return codes[:, None] // self._base ** np.arange(self.longest) % self._base - 1
+
+    def backwards(self, steps: Ids) -> Ids:
+        """The same paths, walked from the other end."""
+        places = (steps >= 0).sum(1, keepdims=True) - 1 - np.arange(self.longest)
+        return np.where(places >= 0, self.inverse(np.take_along_axis(steps, places, 1)), -1)
+
+    def direct(self, facts: Facts) -> Paths:
+        """The paths of one step from each head to its tail."""
+        rows, pairs = self._links.pairs.find(facts[:, 0] * self.entity_count + facts[:, 2])
+        owners, links = concatenated_ranges(self._links.pair_starts[pairs], self._links.pair_counts[pairs])
+        return Paths(rows[owners], self._links.codes[links], np.empty((0, len(links)), np.int64))
+
+    def between(self, facts: Facts, most: int) -> Iterator[Paths]:
+        """For each length in turn, the paths from each head to its tail: all, or about `most` of them."""
+        heads, tails = facts[:, 0], facts[:, 2]
+        # The search starts at the end with fewer links, and looks the rest of the way up.
+        flipped = self.degrees[heads] < self.degrees[tails]
+        far, near = np.where(flipped, tails, heads), np.where(flipped, heads, tails)
+        yield self.direct(facts)
+        halves = ((self._links, self._links), (self._detours, self._links), (self._detours, self._detours))
+        for first, second in halves[: self.longest - 1]:
+            rows, left, right = self._meetings(first, second, far, near, most)
+            inner = np.concatenate(
+                [first.entities[1:].take(left, 1), second.entities[-2:0:-1].take(right, 1)]
+            )
+            if len(inner) > 1:
+                simple = (inner[0] != near[rows]) & (inner[-1] != far[rows]) & (inner[0] != inner[-1])
+                simple &= self.degrees[inner[1]] <= HUB
+                rows, left, right, inner = rows[simple], left[simple], right[simple], inner[:, simple]
+            onwards = first.codes[left] + self._base**first.length * second.codes_back[right]
+            back = second.codes[right] + self._base**second.length * first.codes_back[left]
+            turned = flipped[rows]
+            yield Paths(rows, np.where(turned, back, onwards), np.where(turned, inner[::-1], inner))
+
+    def _meetings(self, first: Walks, second: Walks, far: Ids, near: Ids, most: int) -> tuple[Ids, Ids, Ids]:
+        """Rows, with a walk from `far` and a walk from `near` that end at the same entity."""
+        rows, right = sampled_ranges(second.starts[near], second.counts[near] * (far != near), most)
+        met, pairs = first.pairs.find((far * self.entity_count).take(rows) + second.entities[-1].take(right))
+        rows, right = rows[met], right[met]
+        totals = np.bincount(rows, first.pair_counts[pairs], len(far))
+        if totals.max(initial=0) > most:
+            kept = places_in_runs(rows) % np.ceil(totals / most).astype(np.int64)[rows] == 0
+            rows, right, pairs = rows[kept], right[kept], pairs[kept]
+        owners, left = sampled_ranges(first.pair_starts[pairs], first.pair_counts[pairs], most)
+        return rows[owners], left, right[owners]
+
+    def follow(self, starts: Ids, steps: Ids, most: int) -> tuple[Ids, Ids, Floats]:
+        """Where each start's steps lead, by at most `most` ways on from any entity and `most` squared in all.
+
+        Gives distinct (row, end) pairs, and how many ends each stands for where some ways were not taken.
+        """
+        lengths = (steps >= 0).sum(1)
+        rows, visited, weights = np.arange(len(starts)), starts[None], np.ones(len(starts))
+        arrivals = []
+        for depth in range(1, self.longest + 1):
+            going, queries = self.queries.find(self.query_keys(visited[-1], steps[rows, depth - 1]))
+            counts = self.known.counts[queries]
+            ways = np.minimum(most, most**2 // np.bincount(rows[going])[rows[going]])
+            # Walks that all took the same ways would soon only retrace their steps.
+            phases = scrambled(places_in_runs(rows[going]) + depth * visited[-1, going], 8) / 256
+            owners, places = sampled_ranges(self.known.starts[queries], counts, ways, phases)
+            weights = (weights[going] * np.maximum(counts / ways, 1))[owners]
+            going, ends = going[owners], self.known.answers[places]
+            rows, visited = rows[going], visited.take(going, 1)
+            new, left = (visited != ends).all(0), lengths[rows] - depth
+            arrived = new & (left == 0)
+            arrivals.append((rows[arrived] * self.entity_count + ends[arrived], weights[arrived]))
+            on = np.flatnonzero(new & (left > 0))
+            on = on[(lengths[rows[on]] == 2) | (self.degrees[ends[on]] <= HUB)]
+            rows, visited, weights = rows[on], np.vstack([visited.take(on, 1), ends[on]]), weights[on]
+        keys, weights = map(np.concatenate, zip(*arrivals, strict=True))
+        order = np.argsort(keys, kind="stable")
+        firsts, repeats = runs(keys[order])
+        # An end that even the sample reaches twice suggests no others that it missed.
+        weights = np.where(repeats > 1, 1, weights[order[firsts]])
+        return *np.divmod(keys[order[firsts]], self.entity_count), weights
+
+    def _affordable_length(self) -> int:
+        degrees = self.degrees[self.degrees <= HUB]
+        detours = int((degrees * (degrees - 1)).sum())
+        for length, per_entity in _DETOURS_PER_ENTITY.items():
+            codes_fit = self._base ** (length + 1) < 2**62
+            if codes_fit and detours <= min(per_entity * len(degrees), _MOST_DETOURS):
+                return length
+        return 2
+
+    def _one_step_walks(self) -> Walks:
+        known, count, span = self.known, self.entity_count, 2 * self.relation_count
+        # Sorting one integer that holds both ends and the step is far faster than an argsort.
+        keys = np.repeat(known.entities * (count * span) + known.relations, known.counts)
+        keys += known.answers * span
+        keys = keys[keys // (count * span) != known.answers]
+        keys.sort()
+        ends = np.empty((2, len(keys)), np.int64)
+        np.divmod(keys // span, count, ends[0], ends[1])
+        keys %= span
+        codes_back = (self.inverse(np.arange(span)) + 1)[keys]
+        keys += 1
+        return Walks(ends, keys, codes_back, count)
+
+    def _two_step_walks(self) -> Walks:
+        links = self._links
+        starts, middles = links.entities
+        counts = np.where(self.degrees <= HUB, self.degrees, 0)
+        first, second = concatenated_ranges(links.starts[middles], counts[middles])
+        onwards = starts[first] != middles[second]
+        first, second = first[onwards], second[onwards]
+        order = np.argsort(starts[first] * self.entity_count + middles[second], kind="stable")
+        first, second = first[order], second[order]
+        return Walks(
+            np.stack([starts[first], middles[first], middles[second]]),
+            links.codes[first] + self._base * links.codes[second],
+            links.codes_back[second] + self._base * links.codes_back[first],
+            self.entity_count,
+        )

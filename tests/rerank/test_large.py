@@ -1,0 +1,96 @@
+"""What keeps a large graph within its budgets, tried here by shrinking the budgets."""
+
+import mmap
+
+import numpy as np
+import pytest
+import torch
+from toys import SMALL, towns
+
+import intse
+from intse import evidence as stage
+from intse.answers import suggestion
+from intse.evaluation import measuring
+from intse.graph.answers import AnswerIndex
+from intse.rerank import sample as pool
+from intse.rerank.retrieval import _highest
+from intse.rules.arrays import KeyIndex
+
+TRAINING = {**SMALL, "steps": 150, "holdout": 0.4, "refit_share": 0, "evidence": True}
+
+
+@pytest.mark.parametrize(("width", "count"), [(5000, 1), (5000, 10), (6400, 7), (100, 100)])
+def test_the_search_by_blocks_finds_the_exact_top(width, count):
+    scores = torch.randn(9, width, generator=torch.Generator().manual_seed(width))
+    scores[0, -1], scores[1, :count] = 9, 9 + torch.arange(count)  # past the last block, and all in one
+    torch.testing.assert_close(_highest(scores, count), tuple(scores.topk(count)))
+
+
+def test_keys_are_found_alike_before_and_after_the_hash_table_is_built():
+    keys = np.arange(0, 3000, 3)
+    index, wanted = KeyIndex(keys), np.array([2997, 4, 0, 9, 5000])
+    for _ in range(2):
+        assert [part.tolist() for part in index.find(wanted)] == [[0, 2, 3], [999, 0, 3]]
+        index.find(keys)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_filter_for_some_facts_has_all_their_queries_answers(seed):
+    facts = np.random.default_rng(seed).integers([30, 3, 30], size=(200, 3))
+    whole, asked = AnswerIndex(facts[2:], 30, 3), facts[:8]
+    part = whole.for_ranking(asked)
+    for query in ((asked[:, 0], asked[:, 1]), (asked[:, 2], asked[:, 1] + 3)):
+        np.testing.assert_array_equal(part.answers_to(*query), whole.answers_to(*query))
+    assert len(part) <= 16
+
+
+def test_longer_training_earns_a_larger_sample(tmp_path, monkeypatch):
+    monkeypatch.setattr(measuring, "_LEAST_VALUES", 1)
+    monkeypatch.setattr(measuring, "_LEAST_FACTS", 5)
+    results = [
+        intse.train(
+            towns(), tmp_path / str(steps), **{**TRAINING, "steps": steps, "evidence": False}
+        ).evaluate()
+        for steps in (1, 5)
+    ]
+    assert [result.sampled_from for result in results] == [30, None]
+
+
+def test_evidence_is_fitted_and_measured_on_the_sample(tmp_path, monkeypatch):
+    monkeypatch.setattr("intse.training.stages.affordable_facts", lambda *_: 20)
+    monkeypatch.setattr(pool, "_LACKING_PER_SAMPLED", 0.1)
+    monkeypatch.setattr(pool, "_MOST_QUERIES", 100)
+    run = intse.train(towns(), tmp_path, **TRAINING)
+    result = run.evaluate().with_evidence
+    assert (result.facts, result.sampled_from) == (20, 30)
+    assert result.mrr > 0.6
+    assert 0 < run.predict("person0", "speaks")[0].probability < 1
+
+
+def test_evidence_that_cannot_fit_in_memory_is_skipped_with_the_reason(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(stage, "free_memory", lambda _: 0)
+    assert intse.train(towns(), tmp_path, **TRAINING).evaluate().with_evidence is None
+    assert "free memory" in caplog.text
+
+
+def test_a_search_of_part_of_the_graph_says_so_everywhere(tmp_path, monkeypatch, caplog):
+    run = intse.train(towns(), tmp_path, **{**TRAINING, "evidence": False})
+    assert run.suggest().note is None
+    monkeypatch.setattr(suggestion, "_MOST_VALUES", 1)
+    monkeypatch.setattr(suggestion, "_LEAST_QUERIES", 8)
+    found = run.suggest(top=1000)
+    assert found.note.startswith("The search covers 8 of ")
+    assert found.note in caplog.text
+    assert found.note in run.report().read_text("utf-8")
+    assert not any(fact.head.startswith("person") and fact.tail.startswith("person") for fact in found)
+
+
+def test_weights_are_mapped_and_changing_them_changes_no_file(tmp_path):
+    run = intse.train(towns(), tmp_path, **SMALL, steps=2)
+    owner = array = run._saved.weights["entities.weight"]
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    assert isinstance(owner.obj, mmap.mmap)
+    assert run.model.entities.weight.data_ptr() == array.ctypes.data
+    run.model.entities.weight.detach().zero_()
+    assert intse.load(tmp_path).model.entities.weight.any()
