@@ -15,11 +15,35 @@ Data = Annotated[
         help="A file of facts, a folder or archive with train, valid and test files, or a benchmark's name.",
     ),
 ]
+DataFiles = Annotated[
+    list[str],
+    Argument(
+        metavar="DATA...",
+        help="Files of facts, a folder or archive with train, valid and test files, or a benchmark's name.",
+    ),
+]
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder that `intse train` wrote.")]
 Columns = Annotated[
     str | None,
     Option(metavar="A,B,C", help="The head, relation and tail columns, by name or position from 1."),
 ]
+Where = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN=VALUE", help="Read only these rows. != works too. May be repeated."),
+]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="Of text files that are not UTF-8, such as cp1252.")
+]
+Names = Annotated[Path | None, Option(metavar="FILE", help="Rows of a label and its display name.")]
+RelationNames = Annotated[
+    Path | None, Option(metavar="FILE", help="Rows of a relation and its display name.")
+]
+Types = Annotated[Path | None, Option(metavar="FILE", help="Rows of a label and its type.")]
+Texts = Annotated[Path | None, Option(metavar="FILE", help="Rows of a label and its description.")]
+FalseFacts = Annotated[Path | None, Option("--false", metavar="FILE", help="Facts known to be false.")]
+NameColumn = Annotated[str | None, Option(metavar="COLUMN", help="The column of --names that has the names.")]
+TypeColumn = Annotated[str | None, Option(metavar="COLUMN", help="The column of --types that has the types.")]
+TextColumn = Annotated[str | None, Option(metavar="COLUMN", help="The column of --texts that has the texts.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
 Top = Annotated[int, Option(help="How many answers to give.")]

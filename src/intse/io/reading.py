@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
+from typing import Unpack
 from unicodedata import normalize
 
 import pyarrow.compute as pc
@@ -12,6 +13,7 @@ from intse.errors import IntseError, unknown
 from intse.graph.graph import Graph, Query, Vocabulary
 from intse.io.encoding import encode
 from intse.io.headers import FACTS, LABELS, NAMES, TYPES, Column, Layout
+from intse.io.options import ReadOptions, TableOptions
 from intse.io.selection import Selection, select
 from intse.io.sources import Source, grids_by_split, single_grid
 
@@ -20,29 +22,42 @@ log = logging.getLogger("intse")
 ROWS_TO_DOUBT_A_FIRST_LINE = 3
 
 
-def read(source: Source, *, columns: Sequence[Column] | None = None, names: Source = None) -> Graph:
+def read(source: Source, **options: Unpack[TableOptions]) -> Graph:
     """Read a graph from a file, folder, archive, benchmark name, table, iterable or mapping of splits.
 
     `columns` gives the head, relation and tail, by name or by position from 1. `names` is a file or
     mapping of display names.
     """
-    graph = source if isinstance(source, Graph) else _read_graph(source, columns)
-    return graph if names is None else _with_names(graph, _read_names(names))
+    if isinstance(source, list) and len(source) == 1 and isinstance(source[0], str):
+        source = source[0]
+    graph = source if isinstance(source, Graph) else _read_graph(source, options.get("columns"))
+    if (names := options.get("names")) is not None:
+        graph = _with_names(graph, _read_names(names))
+    if (table := options.get("types")) is not None:
+        types: dict[str, tuple[str, ...]] = {}
+        rows = _rows(table.items() if isinstance(table, Mapping) else table, TYPES)
+        for label, kind in zip(*(texts.to_pylist() for texts in rows.columns), strict=True):
+            types[label] = (*types.get(label, ()), kind)
+        graph = replace(graph, entities=replace(graph.entities, types=types))
+    if (texts := options.get("texts")) is not None:
+        graph = replace(graph, entities=replace(graph.entities, texts=_read_names(texts)))
+    if (false := options.get("false")) is not None:
+        facts = graph.verdicts.false.union(zip(*read_triples(false), strict=True))
+        graph = replace(graph, verdicts=replace(graph.verdicts, false=facts))
+    return graph
 
 
-def read_triples(
-    source: Source, *, columns: Sequence[Column] | None = None
-) -> tuple[list[str], list[str], list[str]]:
+def read_triples(source: Source, **options: Unpack[ReadOptions]) -> tuple[list[str], list[str], list[str]]:
     """Heads, relations and tails in the order of their rows, repeats included."""
-    rows = _rows(source, FACTS, columns)
+    rows = _rows(source, FACTS, options.get("columns"))
     rows.refuse_blanks(FACTS.roles)
     heads, relations, tails = (texts.to_pylist() for texts in rows.columns)
     return heads, relations, tails
 
 
-def read_queries(source: Source, *, columns: Sequence[Column] | None = None) -> list[Query]:
+def read_queries(source: Source, **options: Unpack[ReadOptions]) -> list[Query]:
     """Rows with one field blank or `?`, which becomes None."""
-    rows = _rows(source, FACTS, columns)
+    rows = _rows(source, FACTS, options.get("columns"))
     heads, relations, tails = (
         [None if text.strip() in ("", "?") else text for text in texts.to_pylist()] for texts in rows.columns
     )
@@ -58,7 +73,7 @@ def read_labels(source: Source) -> list[str]:
     return _rows(source, LABELS).columns[0].to_pylist()
 
 
-def read_labels_of_type(source: Source, wanted: str) -> list[str]:
+def read_labels_of_type(source: Source, wanted: str, *, type_column: Column | None = None) -> list[str]:
     """From rows of a label and a type, the labels that have this type. A label may have several rows."""
     rows = _rows(source.items() if isinstance(source, Mapping) else source, TYPES)
     labels, types = (texts.to_pylist() for texts in rows.columns)

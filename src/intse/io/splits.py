@@ -2,10 +2,10 @@
 
 import logging
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from intse.graph.splitting import sizes_asked, split, split_in_order
 from intse.io.dates import date_ranks
 from intse.io.encoding import encode
 from intse.io.headers import FACTS, Column
+from intse.io.options import ReadOptions
 from intse.io.reading import checked_facts, read
 from intse.io.selection import select
 from intse.io.sources import Source, single_grid
@@ -43,10 +44,10 @@ def split_by_date(
     *,
     valid: float = 0.1,
     test: float = 0.1,
-    columns: Sequence[Column] | None = None,
+    **options: Unpack[ReadOptions],
 ) -> Graph:
     """The oldest facts train and the newest test. A fact dates from its first mention, or its twin's."""
-    rows = checked_facts(select(single_grid(source, FACTS), FACTS, columns, date_column))
+    rows = checked_facts(select(single_grid(source, FACTS), FACTS, options.get("columns"), date_column))
     rows.refuse_blanks((*FACTS.roles, "date"))
     dates = date_ranks(rows.columns[-1], rows.place)
     graph, row_keys = encode({"train": rows.columns})
@@ -65,7 +66,7 @@ def split_to_folder(
     test: float = 0.1,
     seed: int = 0,
     date_column: Column | None = None,
-    columns: Sequence[Column] | None = None,
+    **options: Unpack[ReadOptions],
 ) -> SplitSummary:
     """Split at random, or by `date_column`, and write train.tsv, valid.tsv and test.tsv into `out`."""
     folder = Path(out).expanduser()
@@ -73,10 +74,10 @@ def split_to_folder(
     if sizes_asked(1, valid, test) == (0, 0):
         raise IntseError("The valid and test shares are both 0, so there is nothing to split.")
     if date_column is None:
-        graph = split(read(source, columns=columns), valid=valid, test=test, seed=seed)
+        graph = split(read(source, **options), valid=valid, test=test, seed=seed)
         obstacle = "each, with its twins, is all that training would know of some entity or relation"
     else:
-        graph = split_by_date(source, date_column, valid=valid, test=test, columns=columns)
+        graph = split_by_date(source, date_column, valid=valid, test=test, **options)
         obstacle = "they all date from the same moment"
     if not graph.is_split:
         raise IntseError(
