@@ -10,14 +10,23 @@ from intse.evaluation.metrics import Ranks
 from intse.evaluation.scorer import Scorer
 from intse.graph.answers import AnswerIndex, both_directions
 from intse.graph.graph import Facts, Ids
+from intse.graph.types import RelationTypes
 
 _CACHED_VALUES = 2**18
+_LAST_PLACE = -1e30  # finite, so that an answer there can be compared with the rest
 
 
 def rank(
-    scorer: Scorer, facts: Facts, known: AnswerIndex | None, advance: Callable[[int], None] = lambda _: None
+    scorer: Scorer,
+    facts: Facts,
+    known: AnswerIndex | None,
+    advance: Callable[[int], None] = lambda _: None,
+    types: RelationTypes | None = None,
 ) -> Ranks:
-    """The rank of each fact's tail, then of each head, leaving out the other answers in `known`."""
+    """The rank of each fact's tail, then of each head, leaving out the other answers in `known`.
+
+    With `types`, entities that a relation does not take tie in last place.
+    """
     model = scorer.model
     directed = both_directions(facts, model.relation_count)
     # Each distinct query is scored once, however many of its answers are ranked.
@@ -30,6 +39,10 @@ def rank(
     ranks = np.empty(len(directed))
     for chunk, scores in scorer.chunks(entities, relations):
         scores[:, copies] = scores[:, originals]
+        if types is not None:
+            taken = scorer.tensor(types.takes[relations[chunk]])
+            groups = scorer.tensor(types.group_of[scorer.columns])
+            scores.masked_fill_(~taken.index_select(1, groups), _LAST_PLACE)
         ranked = slice(*np.searchsorted(query_of, [chunk.start, chunk.stop]))
         rows = scorer.tensor(query_of[ranked] - chunk.start)
         held, answers = _held(scorer, np.arange(len(rows)), directed[order[ranked], 2])
@@ -64,12 +77,12 @@ def _higher_less_lower(scores: Tensor, rows: Tensor, targets: Tensor) -> Tensor:
 def _identical_entities(scorer: Scorer) -> tuple[Ids, Ids]:
     """Entities whose weights equal an earlier one's, and those. A matrix product may round the two apart."""
     table = scorer.model.entities
-    vectors = table.weight.detach().cpu().numpy()
+    vectors = table.vectors().cpu().numpy()
     _, groups, sizes = np.unique(vectors[:, 0], return_inverse=True, return_counts=True)
     suspects = np.flatnonzero(sizes[groups] > 1)
     weights = vectors[suspects]
-    if table.bias is not None:
-        weights = np.column_stack([weights, table.bias.detach().cpu().numpy()[suspects]])
+    if (biases := table.biases()) is not None:
+        weights = np.column_stack([weights, biases.detach().cpu().numpy()[suspects]])
     whole_rows = weights.view(f"V{weights.shape[1] * weights.itemsize}").ravel()
     _, firsts, groups = np.unique(whole_rows, return_index=True, return_inverse=True)
     copied = firsts[groups] != np.arange(len(suspects))

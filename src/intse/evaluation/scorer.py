@@ -25,7 +25,7 @@ class Scorer:
         self, model: Model, memory_budget: int = MEMORY_BUDGET, dtype: torch.dtype = torch.float32
     ) -> None:
         self.model, self.dtype = model, dtype
-        self.device = model.entities.weight.device
+        self.device = model.entities.device
         self.memory_budget = memory_budget
         self.columns = slice(0, model.entity_count)  # the entities that this process scores
 
