@@ -12,7 +12,7 @@ import torch
 
 from intse.errors import IntseError
 from intse.graph.graph import Graph
-from intse.hardware import choose_device, choose_precision, flushing_denormals, relative_speed
+from intse.hardware import choose_device, choose_precision, flushing_denormals
 from intse.progress import Progress, Update
 from intse.settings import Settings
 from intse.storage import parts
@@ -20,7 +20,7 @@ from intse.storage.folder import Folder
 from intse.storage.saved import SavedRun
 from intse.training import team, transfer
 from intse.training.holdout import held_out
-from intse.training.memory import check_fits
+from intse.training.memory import check_fits, relative_speed
 from intse.training.presets import resolve
 from intse.training.priors import started_model
 from intse.training.resuming import resumed_settings

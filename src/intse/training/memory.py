@@ -4,7 +4,7 @@ import torch
 
 from intse.errors import IntseError
 from intse.graph.graph import Graph
-from intse.hardware import free_memory
+from intse.hardware import choose_precision, free_memory
 from intse.models import Model
 from intse.models.factwise import FactwiseModel
 from intse.models.weights import new_model
@@ -49,3 +49,10 @@ def check_fits(graph: Graph, settings: Settings, device: torch.device) -> None:
             f"Training needs about {(weights + working) / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free on "
             f"{device}. Try --set {smaller}={max(2, getattr(settings, smaller) // 2)} or less."
         )
+
+
+def relative_speed(precision: str, device: torch.device) -> float:
+    """Roughly, in training, against a CPU that works in bfloat16. The GPU's is a cautious guess."""
+    if device.type == "cuda":
+        return 10
+    return 1 if choose_precision(precision, device) == "bfloat16" else 0.4

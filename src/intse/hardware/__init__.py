@@ -1,0 +1,14 @@
+"""The machine: its devices, the limits set on this process, and sharing the process with a caller."""
+
+from intse.hardware.devices import choose_device, choose_precision, free_memory, working_in
+from intse.hardware.process import flushing_denormals, keeping_freed_memory, ordinary_torch
+
+__all__ = [
+    "choose_device",
+    "choose_precision",
+    "flushing_denormals",
+    "free_memory",
+    "keeping_freed_memory",
+    "ordinary_torch",
+    "working_in",
+]
