@@ -8,14 +8,28 @@ import os
 import runpy
 import signal
 import sys
+from collections import Counter
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand
 
 from intse.cli import answers, data, experiments, publishing, training
 from intse.cli.output import Notices, printable
 from intse.errors import IntseError
+
+
+class _Command(TyperCommand):
+    """Refuses an option that is given twice, where the parser would keep its last value."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(given).items():
+            if count > 1 and not option.multiple:
+                ctx.fail(f"{option.opts[0]} is given {count} times, but may be given only once.")
+        return super().parse_args(ctx, args)
+
 
 app = typer.Typer(
     help="Find the missing facts in a graph of (head, relation, tail). Start with: intse demo",
@@ -26,7 +40,7 @@ app = typer.Typer(
 )
 for module in (training, data, answers, publishing, experiments):
     for command in module.COMMANDS:
-        app.command()(command)
+        app.command(cls=_Command)(command)
 
 
 @app.callback()

@@ -25,7 +25,7 @@ DataFiles = Annotated[
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder that `intse train` wrote.")]
 Columns = Annotated[
     str | None,
-    Option(metavar="A,B,C", help="The head, relation and tail columns, by name or position from 1."),
+    Option(metavar="A,B,C", help="Head, relation and tail, by name or position from 1. A,B for edges."),
 ]
 Where = Annotated[
     list[str] | None,
@@ -67,7 +67,13 @@ Pairs = Annotated[
 
 def chosen_settings(pairs: list[str] | None, **flags: Any) -> dict[str, Any]:
     """The settings in --set options, and over them the flags that were given."""
+    chosen: dict[str, Any] = {}
     for pair in pairs or ():
-        if "=" not in pair:
+        name, sign, value = pair.partition("=")
+        if not sign:
             raise IntseError(f"--set takes NAME=VALUE, not {pair!r:.80}. `intse settings` lists the names.")
-    return checked(dict(pair.split("=", 1) for pair in pairs or ())) | checked(flags)
+        setting = checked({name: value})
+        if setting.keys() & chosen.keys():
+            raise IntseError(f"--set gives {name} twice. Give it once.")
+        chosen |= setting
+    return chosen | checked(flags)
