@@ -8,7 +8,7 @@ import pytest
 
 from intse import IntseError, notebook
 from intse.answers.prediction import Prediction
-from intse.export.ntriples import PREFIX
+from intse.cells import IRI_PREFIX as PREFIX
 from intse.export.results import Results
 
 AWKWARD = ["sea otter", "<b>x</b>", 'a"b\\', "two\nlines\r", "a\tb,c", "Zürich 東京", "50%", "_:b", "007"]
@@ -60,7 +60,7 @@ def test_no_results_still_give_a_header(tmp_path):
     ("name", "message"),
     [
         ("mine.csv", "already exists"),
-        ("facts.xlsx", r"End its name in \.tsv"),
+        ("facts.docx", r"End its name in \.tsv"),
         ("mine.csv/a.nt", "Cannot write"),
     ],
 )

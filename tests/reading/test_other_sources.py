@@ -57,7 +57,7 @@ def test_numbers_may_mix_with_text(wrap):
     [
         ([("a", "r", "b"), ("c", "r")], "row 2: found 2 fields"),
         ([("a", "r", "b"), ("c", "r", "d", "e")], "row 2: found 4 fields"),
-        (["abc"], "row 1: expected a tuple or list"),
+        ([ZOO[0], "abc"], "row 2: expected a tuple or list"),
         ([("a", "r", float("nan"))], "row 1: the tail is empty"),
         (pd.DataFrame([("a", "r", "b"), ("a", "r", None)]), "row 2: the tail is empty"),
         (pd.DataFrame([("a", "r", 1), ("a", "r", None)]).convert_dtypes(), "row 2: the tail is empty"),

@@ -31,7 +31,7 @@ def test_a_data_frame_export_loses_its_header_and_index(saved):
 
 
 def test_an_index_under_an_unknown_header_is_refused_with_a_hint(saved):
-    with pytest.raises(IntseError, match=r"line 1: found 4 fields.*index column.*--columns"):
+    with pytest.raises(IntseError, match=r"(?s)line 1: found 4 fields.*index column.*--columns"):
         read(saved(",who,does,what\n0,otter,eats,crab\n", "a.csv"))
 
 
@@ -40,10 +40,11 @@ def test_a_first_line_that_is_a_fact_is_kept(saved, first):
     assert facts_in(saved(as_tsv([first, ZOO[0]]))) == [ZOO[0], first]
 
 
-def test_a_first_line_that_may_be_a_header_is_kept_with_a_warning(saved, caplog):
+def test_a_first_line_that_may_be_a_header_is_asked_about(saved):
     path = saved("who\tdoes\twhat\n" + ZOO_TSV)
-    assert ("who", "does", "what") in facts_in(path)
-    assert "--columns 'who,does,what'" in caplog.text
+    with pytest.raises(IntseError, match=r"line 1 may be a header.*who,does,what\n.*as it is.*1,2,3"):
+        read(path)
+    assert ("who", "does", "what") in facts_in(path, columns="1,2,3")
     assert facts_in(path, columns=["who", "does", "what"]) == ZOO
 
 
@@ -94,6 +95,22 @@ SAME_AS_CLEAN = {
     "qualified header": "head_id,head_type,tail_id,edge_type\notter,x,crab,eats\ncrab,x,kelp,eats\n",
     "provenance column": "source,head,relation,tail\nx,otter,eats,crab\nx,crab,eats,kelp\n",
     "joined files": ZOO_CSV + ZOO_CSV,
+    "joined exports": ("\ufeff" + ZOO_CSV) * 2,
+    "joined exports with no header": "\ufeffotter,eats,crab\n\ufeffcrab,eats,kelp\n",
+    "UTF-16": ZOO_TSV.encode("utf-16"),
+    "single spaces": ZOO_TSV.replace("\t", " "),
+    "Excel's separator line": "sep=;\r\n" + ZOO_CSV.replace(",", ";"),
+    "a separator that only that line gives": "sep=^\n" + ZOO_CSV.replace(",", "^"),
+    "comments": "# made by, me\n" + ZOO_TSV + "#otter\teats\tkelp\n# end\n",
+    "comments among spaces": "# two words\n" + ZOO_TSV.replace("\t", " "),
+    "padded comments": "#note,,\n" + ZOO_CSV + "#end,,\n",
+    "a long preamble": "# a: b\n" * 250 + ZOO_CSV,
+    "a commented header": "# made today\n#" + ZOO_CSV,
+    "Neo4j": ":START_ID(Animal),:END_ID(Animal),:TYPE\notter,crab,eats\ncrab,kelp,eats\n",
+    "Gephi": "Source,Target,Type,Id,Label\notter,crab,Directed,0,eats\ncrab,kelp,Undirected,1,eats\n",
+    "KGTK": ZOO_CSV.replace("head,relation,tail", "node1,label,node2"),
+    "Hetionet": ZOO_CSV.replace("head,relation,tail", "source,metaedge,target"),
+    "names beside ids": "src,src_name,type,dst,dst_name\notter,O,eats,crab,C\ncrab,C,eats,kelp,K\n",
 }
 
 
@@ -115,17 +132,17 @@ def test_gzip_is_unpacked(saved):
         ("a,r,b\n\n\nc,r,d,e\nf,r,g\n", "line 4: found 4 fields"),
         ('a,r,"two\nlines"\nc,r\n', "line 3: found 2 fields"),
         ("head,relation,tail\n1,a,r,b\n2,b,r,c\n", "line 2: found 4 fields"),
-        ("otter eats crab\n", "line 1: found 1 field"),
+        ("otter eats crab\nsea otter eats crab\n", "line 2: found 4 fields"),
+        ("otter\n", "line 1: found 1 field"),
         ("a\tr\tb\n\na\t \tb\n", "line 3: the relation is empty"),
         ('a,r,b\nc,r,"d\ne,r,f\n', "line 2: a field opens a quote"),
         ('a,r,"Weird Al" Y\n', "line 1: a field opens a quote"),
         ("a,b;c,d;e\n", "the separator could be ',' or ';'"),
         ("Saved on Jan 2, 2024, by me\n" + ZOO_CSV, "line 2: this looks like a header"),
-        ("source,relation,target,type\na,r,b,c\n", "has the columns.*--columns"),
-        ("head,relation,tail,tail\na,r,b,c\n", "has the columns.*--columns"),
+        ("source,relation,target,type\na,r,b,c\n", "could be 'relation' or 'type'"),
+        ("head,relation,tail,tail\na,r,b,c\n", "could be 3 or 4.\n.*--columns head,relation,3"),
         ("a\tr\tb\ncafé\tr\tb\n".encode("latin-1"), "line 2: this is not UTF-8"),
-        (ZOO_TSV.encode("utf-16"), "line 1: this is not UTF-8"),
-        (ZOO_TSV.encode("utf-16-le"), "line 1: this is not UTF-8"),
+        ("a\tr\tb\nc\tr\t\0\n", "line 2: this is not text"),
         ("", "has no facts"),
         ("head,relation,tail", "has no facts"),
     ],
@@ -143,7 +160,7 @@ def test_a_faulty_file_is_refused_with_the_place_and_cause(saved, content, messa
         ([0, 1, 2], "columns 1 to 3, so no column 0"),
         ([1, 2, 4], "no column 4"),
         ([1, 2, 2], "chosen twice"),
-        ([1, 2], "Expected 3 columns"),
+        ([1], "Expected 3 columns"),
     ],
 )
 def test_wrong_columns_are_refused(saved, columns, message):
@@ -178,9 +195,9 @@ def test_labels_that_only_look_alike_are_kept_apart_with_a_warning(saved, caplog
 @pytest.mark.parametrize("seed", range(60))
 def test_whatever_a_csv_writer_wrote_is_read_back(saved, seed):
     random = Random(seed)
-    facts = random_facts(
-        random, random.randint(1, 30), awkward_labels(random, 8), ["r", *awkward_labels(random, 2)]
-    )
+    pieces = [piece for piece in AWKWARD_PIECES if piece != "\ufeff"]  # that marks a joint between files
+    entities, relations = awkward_labels(random, 8, pieces), ["r", *awkward_labels(random, 2, pieces)]
+    facts = random_facts(random, random.randint(1, 30), entities, relations)
     order = random.sample(range(3), 3)
     text = io.StringIO()
     quoting = random.choice([csv.QUOTE_ALL, csv.QUOTE_MINIMAL])
@@ -194,6 +211,6 @@ def test_whatever_a_csv_writer_wrote_is_read_back(saved, seed):
 @pytest.mark.parametrize("seed", range(30))
 def test_bare_tab_separated_lines_are_read_back(saved, seed):
     random = Random(seed)
-    pieces = [piece for piece in AWKWARD_PIECES if not set(piece) & set("\t\r\n\ufeff") and piece != '""']
+    pieces = [piece for piece in AWKWARD_PIECES if not set(piece) & set("\t\r\n\ufeff#") and piece != '""']
     facts = random_facts(random, random.randint(1, 30), awkward_labels(random, 8, pieces), ["r", "s, t"])
     assert facts_in(saved(as_tsv(facts))) == sorted(set(facts))

@@ -7,15 +7,23 @@ from typing import Annotated
 from typer import Argument, Option
 
 from intse import api
-from intse.cli.options import Columns, Data, Json
+from intse.cli import options
+from intse.cli.options import Columns, DataFiles, Encoding, Json, Where
 from intse.cli.output import say, show_json, show_table
 
 _MOST_ROWS = 10
 
 
-def inspect(data: Data, columns: Columns = None, json: Json = False) -> None:
+def inspect(
+    data: DataFiles,
+    columns: Columns = None,
+    where: Where = None,
+    encoding: Encoding = None,
+    false: options.FalseFacts = None,
+    json: Json = False,
+) -> None:
     """Count a graph, and find what would spoil its results."""
-    found = api.inspect(data, columns=columns)
+    found = api.inspect(api.read(data, columns=columns, where=where, encoding=encoding, false=false))
     if json:
         return show_json(asdict(found))
     is_split = found.valid + found.test > 0
@@ -24,6 +32,8 @@ def inspect(data: Data, columns: Columns = None, json: Json = False) -> None:
         say(f"Splits: {found.train:,} train, {found.valid:,} valid, {found.test:,} test")
     say("Relations by category: " + ", ".join(f"{count} {name}" for name, count in found.categories.items()))
     checks = {"Repeated rows removed": found.repeats, "Self-loops": found.self_loops}
+    if found.false_facts:
+        checks["Facts known to be false"] = found.false_facts
     if is_split:
         checks |= {
             "Entities missing from training": found.unseen_entities,
@@ -36,6 +46,9 @@ def inspect(data: Data, columns: Columns = None, json: Json = False) -> None:
     show_table(["Check", "Count"], [(name, f"{count:,}") for name, count in checks.items()])
     if found.unseen_examples:
         say("Missing from training, for example: " + ", ".join(found.unseen_examples))
+    for derived in found.derived:
+        say()
+        say(derived.sentence())
     if found.twins:
         show_table(
             ["Kind", "Relation", "Twin", "Overlap", "Leaked"],
@@ -58,17 +71,23 @@ def _cut(count: int) -> str:
 
 
 def split(
-    file: Annotated[str, Argument(metavar="FILE", help="The facts to split.")],
+    files: Annotated[list[str], Argument(metavar="FILE...", help="The facts to split.")],
     out: Annotated[Path, Option(metavar="DIR", help="Where to write train.tsv, valid.tsv and test.tsv.")],
     valid: Annotated[float, Option(help="Share of the facts for validation.")] = 0.1,
     test: Annotated[float, Option(help="Share of the facts for testing.")] = 0.1,
     seed: Annotated[int, Option(help="Another seed gives another split.")] = 0,
     date_column: Annotated[str | None, Option(help="Test on the newest facts, by this column.")] = None,
     columns: Columns = None,
+    where: Where = None,
+    encoding: Encoding = None,
     json: Json = False,
 ) -> None:
     """Split a file into train, valid and test, with no leaks."""
-    made = api.split(file, out, valid=valid, test=test, seed=seed, date_column=date_column, columns=columns)
+    made = api.split(
+        files, out,
+        valid=valid, test=test, seed=seed, date_column=date_column,
+        columns=columns, where=where, encoding=encoding,
+    )  # fmt: skip
     if json:
         return show_json(asdict(made))
     sizes = [

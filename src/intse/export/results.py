@@ -10,9 +10,10 @@ from typing import Any
 from intse import notebook
 from intse.answers.prediction import Prediction
 from intse.cells import inert
-from intse.errors import IntseError
+from intse.errors import IntseError, import_extra
 from intse.export.files import refuse_existing, staged
 from intse.export.ntriples import statement
+from intse.export.sheet import write_sheet
 
 _ALWAYS = ("head", "relation", "tail", "score")
 
@@ -28,7 +29,7 @@ class Results(list[Prediction]):
         return notebook.frame(row.to_dict() for row in self).reindex(columns=list(columns))
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write a new .tsv, .csv, .parquet or .nt file."""
+        """Write a new .tsv, .csv, .parquet or .nt file, or an .xlsx sheet for review."""
         target = checked_target(path)
         with staged(target.parent) as scratch:
             _WRITERS[target.suffix.lower()](self._columns(), scratch / target.name)
@@ -51,6 +52,8 @@ def checked_target(path: str | os.PathLike[str]) -> Path:
     target = Path(path).expanduser()
     if target.suffix.lower() not in _WRITERS:
         raise IntseError(f"Cannot tell the format of {target}. End its name in {', '.join(_WRITERS)}.")
+    if target.suffix.lower() == ".xlsx":
+        import_extra("xlsxwriter", "spreadsheets")
     refuse_existing(target)
     return target
 
@@ -79,4 +82,5 @@ _WRITERS: dict[str, Callable[[Columns, Path], None]] = {
     ".csv": partial(_write_delimited, ","),
     ".parquet": _write_parquet,
     ".nt": _write_ntriples,
+    ".xlsx": write_sheet,
 }

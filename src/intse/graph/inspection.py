@@ -6,11 +6,19 @@ import numpy as np
 
 from intse.graph.answers import sorted_distinct
 from intse.graph.categories import CATEGORIES, relation_categories
+from intse.graph.derived import DerivedSummary, derived_summaries
 from intse.graph.graph import SPLITS, Graph, Ids
 from intse.graph.keys import keys_in, merged_facts
 from intse.graph.twins import Twins
 
 EXAMPLES = 5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LoadedGraph(Graph):
+    """A graph that remembers which columns it was read from."""
+
+    columns: tuple[str | int | None, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,9 @@ class Inspection:
     categories: dict[str, int]  # how many relations are of each
     twins: tuple[TwinSummary, ...]  # those that leak most first
     by_relation: tuple[RelationSummary, ...]  # the largest first
+    false_facts: int
+    columns: tuple[str | int | None, ...]  # head, relation and tail, as read; an edge list has no relation
+    derived: tuple[DerivedSummary, ...]  # relations that follow from two others
 
 
 def unseen_entities(graph: Graph) -> Ids:
@@ -96,6 +107,9 @@ def inspect(graph: Graph) -> Inspection:
             RelationSummary(graph.relations.labels[at], int(sizes[at]), CATEGORIES[categories[at]])
             for at in np.argsort(-sizes, kind="stable")
         ),
+        false_facts=len(graph.verdicts.false),
+        columns=graph.columns if isinstance(graph, LoadedGraph) else (),
+        derived=derived_summaries(graph),
     )
 
 

@@ -40,13 +40,21 @@ BENCHMARKS = {
     ),
 }
 NAMES = (*BENCHMARKS, DEMO)
+_DEMO_FILE = Path(__file__).parents[1] / "data" / "countries.tsv"
+
+
+def is_built_in(source: object) -> bool:
+    """Whether this is a graph by name, and not a file of the user's."""
+    if isinstance(source, str):
+        return source.casefold() in map(str.casefold, NAMES) and not Path(source).exists()
+    return source is _DEMO_FILE
 
 
 def graph_named(name: str) -> Path | None:
     """The file or folder of the graph with this name, in any case, downloaded if need be."""
     known = {known.casefold(): known for known in NAMES}.get(name.casefold())
     if known == DEMO:
-        return Path(__file__).parents[1] / "data" / "countries.tsv"
+        return _DEMO_FILE
     if known is None:
         return None
     address, checksums = BENCHMARKS[known]

@@ -9,8 +9,8 @@ import numpy as np
 
 from intse.errors import IntseError
 from intse.graph.graph import Ids
-from intse.io.encoding import sorted_ids
 from intse.io.grid import Texts
+from intse.io.ids import sorted_ids
 
 # Years, steps or Unix times. A short fraction, such as 03.2024, is more likely a month.
 _NUMBER = re.compile(r"-?[0-9]+(\.0)?|[0-9]{5,}\.[0-9]+")

@@ -1,11 +1,10 @@
 """TSV and CSV: work out the separator and the quoting, then let Arrow parse."""
 
-import codecs
 import csv
 import io
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -16,12 +15,16 @@ from intse.errors import IntseError
 from intse.io import limits
 from intse.io.files import File
 from intse.io.grid import TEXT, Grid
+from intse.io.headers import is_saved_result
 
 SEPARATORS = "\t,;|"
 SAMPLE_BYTES = 100_000  # within the csv module's limit on a field
 SAMPLE_ROWS = 200
 BLOCK_BYTES = 2**20  # a line must fit in one of Arrow's blocks
 _QUOTED = rb'"(?:[^"]++|"")*+"'
+_SEPARATOR_LINE = re.compile(rb'"?sep=([\t -~])"?[,;]*(?=[\r\n])')  # Excel's
+# A byte-order mark at the start of a line, but not within quotes, is where two files were joined.
+_JOINT = re.compile(r'((?<![^\t,;|\r\n\ufeff])"(?:[^"]++|"")*+")|(?<=[\r\n])\ufeff')
 
 
 @dataclass(frozen=True)
@@ -37,23 +40,15 @@ class Dialect:
         )
         return list(islice(filter(_has_text, rows), SAMPLE_ROWS))
 
+    def fit(self, sample: str) -> tuple[float, float]:
+        """The shares of rows that agree on three fields or more, if most do, and on two or more."""
+        rows = self.parse(sample)
+        wide_share = _usual_width(rows, 3)[1]
+        return wide_share if wide_share >= 0.5 else 0, _usual_width(rows, 2)[1]
+
 
 def _has_text(fields: list[str]) -> bool:
     return any(map(str.strip, fields))
-
-
-def utf8_content(file: File) -> bytes:
-    """The file's bytes without a byte-order mark, once they are known to be UTF-8 text."""
-    content = file.content().removeprefix(codecs.BOM_UTF8)
-    try:
-        if not content.isascii():
-            content.decode()
-        fault = content.find(b"\0")  # valid UTF-8, but found only in UTF-16 and binary files
-    except UnicodeDecodeError as error:
-        fault = error.start
-    if fault >= 0:
-        raise IntseError(f"{_place(file, content, fault)}: this is not UTF-8 text. Save the file as UTF-8.")
-    return content
 
 
 def _place(file: File, content: bytes, offset: int) -> str:
@@ -61,9 +56,19 @@ def _place(file: File, content: bytes, offset: int) -> str:
     return f"{file.origin}, line {breaks + 1}"
 
 
-def grid_of_text(file: File, least_width: int) -> Grid:
-    content = utf8_content(file)
-    dialect = _dialect(file, content, least_width)
+def utf8_lines(text: str) -> bytes:
+    """What Arrow parses."""
+    return (_JOINT.sub(r"\1", text) if "\ufeff" in text else text).encode()
+
+
+def grid_of_text(file: File, content: bytes, least_width: int) -> Grid:
+    if (nul := content.find(b"\0")) >= 0:
+        raise IntseError(f"{_place(file, content, nul)}: this is not text, since it has a NUL character.")
+    is_inert = is_saved_result(re.split("[\t,;]", re.split("[\r\n]", _sample(content))[0].replace('"', "")))
+    if stated := _SEPARATOR_LINE.match(content):
+        dialect, content = Dialect(stated[1].decode(), True), content[stated.end() :]
+    else:
+        dialect = _dialect(file, content, least_width, is_csv=is_inert or file.suffix == ".csv")
     if _is_padded(dialect, _sample(content)):
         content = _without_padding(content, dialect.separator)
     if dialect.quoted and (fault := _first_bad_quote(content, dialect.separator)) is not None:
@@ -73,42 +78,50 @@ def grid_of_text(file: File, least_width: int) -> Grid:
         )
     width, _ = _usual_width(dialect.parse(_sample(content)), least_width)
     limits.check_column_count(file.origin, width)
+    line_count = content.count(b"\n") + (
+        content.count(b"\r") - content.count(b"\r\n") if b"\r" in content else 0
+    )
+    limits.check_density(file.origin, line_count, width, len(content))
+    if file.is_packed:
+        limits.check_unpacked_size(file.origin, line_count * width * limits.CELL_BYTES)
     try:
-        return _parse(file, content or b"\n", dialect, width)
+        grid = _parse(file, content or b"\n", dialect, width)
     except (pa.ArrowInvalid, csv.Error) as error:
         longest = max(re.finditer(rb"[^\r\n]+", content), key=lambda line: line.end() - line.start())
         raise IntseError(
             f"{_place(file, content, longest.start())}: the row is too long. "
             f"A label may have {limits.MAX_LABEL_LENGTH:,} characters."
         ) from error
+    # A program that quotes its first field, or intse itself, writes a # only as part of a label.
+    may_have_comments = b"#" in content and width > 1 and not is_inert and not content.startswith(b'"')
+    return replace(grid, is_inert=is_inert, comments=grid.comments if may_have_comments else None)
 
 
 def _sample(content: bytes) -> str:
-    return content[:SAMPLE_BYTES].decode(errors="ignore")  # the cut may fall inside a character
+    """The first lines, without the comments at the top."""
+    text = content[:SAMPLE_BYTES].decode(errors="ignore")  # the cut may fall inside a character
+    return re.sub(r"\A(?:\s*+#[^\r\n]*+)++\s*+", "", text) or text
 
 
 def _usual_width(rows: list[list[str]], least_width: int) -> tuple[int, float]:
     """The commonest number of fields that is enough, and the share of rows that have it."""
     widths = Counter(len(row) for row in rows if len(row) >= least_width)
-    width, count = widths.most_common(1)[0] if widths else (least_width, 0)
-    return width, count / max(len(rows), 1)
+    width = max(widths, key=lambda width: (widths[width], width == 3), default=least_width)
+    return width, widths[width] / max(len(rows), 1)
 
 
-def _dialect(file: File, content: bytes, least_width: int) -> Dialect:
+def _dialect(file: File, content: bytes, least_width: int, is_csv: bool) -> Dialect:
     sample = _sample(content)
-    is_csv = file.suffix == ".csv"
     tabs = Dialect("\t", is_csv or _is_quoted_tsv(content))
     if least_width == 1 or (not is_csv and _mostly_has_tabs(sample)):
         return tabs
-
-    def fit(dialect: Dialect) -> tuple[float, float]:
-        rows = dialect.parse(sample)
-        # The second figure picks the separator to report on when no row has enough fields.
-        return _usual_width(rows, least_width)[1], _usual_width(rows, 2)[1]
-
-    fits = {dialect: fit(dialect) for dialect in [tabs, *(Dialect(mark, True) for mark in SEPARATORS[1:])]}
+    dialects = [tabs, *(Dialect(mark, True) for mark in SEPARATORS[1:])]
+    fits = {dialect: dialect.fit(sample) for dialect in dialects}
     best, *tied = [dialect for dialect in fits if fits[dialect] == max(fits.values())]
-    if tied and fits[best][0] and best != tabs:
+    spaces = Dialect(" ", True)
+    if max(fits[best]) < 0.5 <= max(spaces.fit(sample)):
+        return spaces
+    if tied and max(fits[best]) >= 0.5 and best != tabs:
         raise IntseError(
             f"{file.origin}, line 1: the separator could be {best.separator!r} or {tied[0].separator!r}. "
             "Add a header that shows which, or separate the fields with tabs."
@@ -124,11 +137,11 @@ def _mostly_has_tabs(sample: str) -> bool:
 def _is_padded(dialect: Dialect, sample: str) -> bool:
     """A space after every separator of most rows, as in `otter, eats, crab`, is no part of a label."""
     padded = [{field[0] for field in row[1:] if field} == {" "} for row in dialect.parse(sample)]
-    return dialect.separator != "\t" and 2 * sum(padded) > len(padded)
+    return dialect.separator not in "\t " and 2 * sum(padded) > len(padded)
 
 
 def _without_padding(content: bytes, separator: str) -> bytes:
-    field_start = rb"(?m)(?:(?:(?<! ) ++)?([%s]) *+|^)(%s)?" % (separator.encode(), _QUOTED)
+    field_start = rb"(?m)(?:(?:(?<! ) ++)?([%s]) *+|^)(%s)?" % (re.escape(separator).encode(), _QUOTED)
     return re.sub(field_start, rb"\1\2", content)
 
 
@@ -144,7 +157,7 @@ def _is_quoted_tsv(content: bytes) -> bool:
 
 
 def _well_quoted_length(content: bytes, separator: str, bare_field: bytes) -> int:
-    pattern = rb"(?:(?>%s|%s)(?:[%s\r\n]|\Z))*+" % (_QUOTED, bare_field, separator.encode())
+    pattern = rb"(?:(?>%s|%s)(?:[%s\r\n]|\Z))*+" % (_QUOTED, bare_field, re.escape(separator).encode())
     match = re.match(pattern, content)
     return match.end() if match else 0
 
@@ -153,7 +166,7 @@ def _first_bad_quote(content: bytes, separator: str) -> int | None:
     """Arrow lets an open quote swallow the rest of the file, and reads `"a"b` as `ab`, without a word."""
     if b'"' not in content:
         return None
-    length = _well_quoted_length(content, separator, rb'(?!")[^%s\r\n]*+' % separator.encode())
+    length = _well_quoted_length(content, separator, rb'(?!")[^%s\r\n]*+' % re.escape(separator).encode())
     return length if length < len(content) else None
 
 
@@ -178,10 +191,21 @@ def _parse(file: File, content: bytes, dialect: Dialect, width: int) -> Grid:
         ),
         arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
     )
-    fields = {row: (dialect.parse(text) or [[]])[0] for row, text in odd_rows.items()}
+    comments = frozenset(row for row, text in odd_rows.items() if _is_comment(text, dialect, width))
+    fields = {
+        row: [] if row in comments else (dialect.parse(text) or [[]])[0] for row, text in odd_rows.items()
+    }
     counts = {row: len(odd) for row, odd in fields.items() if 0 < len(odd) < width or _has_text(odd[width:])}
     columns = _with_rows(table, fields).columns
-    return Grid(file.origin, columns, unit="line", may_have_header=True, field_counts=counts)
+    return Grid(
+        file.origin, columns, unit="line", may_have_header=True, field_counts=counts, comments=comments
+    )
+
+
+def _is_comment(line: str, dialect: Dialect, width: int) -> bool:
+    """A # line that is only too wide by a trailing separator may still be a row."""
+    fields = line.rstrip(dialect.separator).split(dialect.separator)
+    return line.startswith("#") and width > 1 and len(fields) != width
 
 
 def _with_rows(table: pa.Table, rows: dict[int, list[str]]) -> pa.Table:

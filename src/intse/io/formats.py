@@ -1,129 +1,107 @@
 """Every file format, read into a grid by the library that knows it."""
 
-import io
-import logging
+import json
 import re
-import zipfile
-from typing import Any
+from urllib.parse import unquote
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from intse.errors import IntseError, import_extra
+from intse.errors import IntseError
 from intse.io import limits
-from intse.io.delimited import grid_of_text, utf8_content
+from intse.io.delimited import grid_of_text, utf8_lines
 from intse.io.files import PARQUET_SUFFIXES, RDF_SUFFIXES, SPREADSHEET_SUFFIXES, File, reporting
-from intse.io.grid import Grid, grid_of_table
-from intse.io.headers import HEADER_SEARCH_ROWS, Layout
+from intse.io.grid import TEXT, Grid, grid_of_rows, grid_of_table
+from intse.io.headers import Layout
+from intse.io.numbered import grid_of_ids
+from intse.io.rdf import grid_of_rdf, grid_of_sparql
+from intse.io.spreadsheets import grid_of_spreadsheet
 
-log = logging.getLogger("intse")
-
-# Read as text, some of these would split at their commas and pass for facts.
-UNSUPPORTED_SUFFIXES = (".json", ".jsonl", ".ndjson", ".jsonld", ".xml", ".rdf", ".owl", ".nq", ".html")
+_SPARQL_HEADER = re.compile(r"\?\w+(\t\?\w+)+[\r\n]")
+_MEASURED_ROWS = 512  # of a Parquet file, at a time
 
 
 def grid_of_file(file: File, layout: Layout) -> Grid:
-    if file.suffix in UNSUPPORTED_SUFFIXES:
-        raise IntseError(
-            f"{file.origin}: {file.suffix} files are not supported. "
-            "Use TSV, CSV, Parquet, a spreadsheet, N-Triples or Turtle."
-        )
-    if file.suffix in PARQUET_SUFFIXES:
+    if file.id_maps:
+        return grid_of_ids(file)
+    if file.parts or file.suffix in PARQUET_SUFFIXES:
         return _grid_of_parquet(file)
     if file.suffix in SPREADSHEET_SUFFIXES:
-        return _grid_of_spreadsheet(file, layout)
+        return grid_of_spreadsheet(file, layout)
     if file.suffix in RDF_SUFFIXES:
-        return _grid_of_rdf(file)
-    return grid_of_text(file, len(layout.roles))
+        return grid_of_rdf(file, file.text())
+    if file.suffix == ".obo":
+        raise IntseError(
+            f"{file.origin}: OBO files are not read. Convert it to Turtle with ROBOT: "
+            "robot convert --input ontology.obo --output ontology.ttl"
+        )
+    text = file.text()
+    if file.suffix in (".jsonl", ".ndjson"):
+        return _grid_of_json_lines(file, text)
+    if file.suffix in (".srj", ".srx") or _SPARQL_HEADER.match(text):
+        return grid_of_sparql(file, text)
+    if file.suffix in (".json", ".xml") and re.search(r'sparql-results#|"vars"\s*:', text):
+        return grid_of_sparql(file, text)
+    if file.suffix == ".xml" and "rdf-syntax-ns#" in text:
+        return grid_of_rdf(file, text)
+    # Read as text, these could split at their commas or spaces and pass for facts.
+    if file.suffix in (".json", ".xml", ".html", ".graphml", ".gexf", ".gml"):
+        raise IntseError(
+            f"{file.origin}: this kind of {file.suffix} file is not supported. "
+            "Use TSV, CSV, JSON Lines (.jsonl), Parquet, a spreadsheet or RDF."
+        )
+    content = utf8_lines(text)
+    del text  # as large as the file
+    return grid_of_text(file, content, layout.least_width)
+
+
+def _grid_of_json_lines(file: File, text: str) -> Grid:
+    # Numbers stay as they are written, where Arrow's reader would make 7 and 7.0 one label.
+    decoder = json.JSONDecoder(parse_int=str, parse_float=str)
+    records = []
+    for line in re.finditer(r"\S[^\r\n]*", text):
+        try:
+            records.append(decoder.decode(line[0]))
+        except (ValueError, RecursionError) as error:
+            number = text.count("\n", 0, line.start()) + 1
+            raise IntseError(f"{file.origin}, line {number}: this is not one whole JSON value.") from error
+    return grid_of_rows(records, file.origin)
 
 
 def _grid_of_parquet(file: File) -> Grid:
+    tables, size = [], 0
+    with reporting(file.origin, pa.ArrowException, OSError, UnicodeError):
+        for part in file.parts or (file,):
+            table, size = _read_parquet(part, size)
+            # Spark keeps a column's value in the name of a folder, such as relation=eats.
+            for name, value in re.findall(
+                r"([^/\\=]+)=([^/\\]*)[/\\]", part.origin.removeprefix(file.origin)
+            ):
+                table = table.append_column(name, pa.repeat(pa.scalar(unquote(value), TEXT), len(table)))
+            tables.append(table)
+        if len({frozenset(table.column_names) for table in tables}) > 1:
+            raise IntseError(
+                f"The Parquet files in {file.origin} differ in their columns. Give them by name."
+            )
+        return grid_of_table(pa.concat_tables(tables, promote_options="permissive"), file.origin)
+
+
+def _read_parquet(file: File, size: int) -> tuple[pa.Table, int]:
+    """The table, and `size` plus its bytes as text. A value that repeats is stored once, so measure first."""
     import pyarrow.parquet
 
-    with reporting(file.origin, pa.ArrowException, OSError, UnicodeError):
-        parquet = pyarrow.parquet.ParquetFile(pa.BufferReader(file.content()))
-        groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-        limits.check_unpacked_size(file.origin, sum(group.total_byte_size for group in groups))
-        table = parquet.read()
-    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
-    unnamed_index = [name for name in table.column_names if name in index and name.startswith("__")]
-    return grid_of_table(table.drop_columns(unnamed_index), file.origin)
-
-
-def _grid_of_spreadsheet(file: File, layout: Layout) -> Grid:
-    calamine = import_extra("python_calamine", "spreadsheets")
-    content = file.content()
-    with reporting(file.origin, calamine.CalamineError, zipfile.BadZipFile, OSError):
-        if zipfile.is_zipfile(io.BytesIO(content)):
-            _check_workbook_size(file.origin, zipfile.ZipFile(io.BytesIO(content)))
-        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = [
-            book.get_sheet_by_name(sheet.name, load_merged_cells=False)
-            for sheet in book.sheets_metadata
-            if sheet.visible == calamine.SheetVisibleEnum.Visible
-            and sheet.typ == calamine.SheetTypeEnum.WorkSheet
-        ]
-        sheets = [sheet for sheet in sheets if sheet.height]
-        if not sheets:
-            return Grid(file.origin, [])
-
-        def promise(sheet: Any) -> tuple[bool, bool]:
-            top = sheet.to_python(nrows=HEADER_SEARCH_ROWS)
-            return any(layout.is_header([*map(str, row)]) for row in top), sheet.width >= len(layout.roles)
-
-        chosen = max(sheets, key=promise)
-        rows = chosen.to_python(skip_empty_area=False)  # so that row numbers match the sheet's
-    if len(sheets) > 1:
-        log.warning("%s has %d sheets. Only %r is read.", file.origin, len(sheets), chosen.name)
-    columns = [list(map(_as_shown, cells)) for cells in zip(*rows, strict=True)]
-    return Grid(file.origin, columns, may_have_header=True)
-
-
-def _check_workbook_size(origin: str, book: zipfile.ZipFile) -> None:
-    """A sheet is read as a full rectangle, so one stray cell far out would exhaust memory."""
-    limits.check_unpacked_size(origin, sum(part.file_size for part in book.infolist()))
-    for name in book.namelist():
-        with book.open(name) as part:
-            corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', part.read(4096))
-        if corner:
-            width = sum((letter - 64) * 26**place for place, letter in enumerate(corner[1][::-1]))
-            if width * int(corner[2]) > limits.MAX_SHEET_CELLS:
-                raise IntseError(
-                    f"{origin}: a sheet reaches to {b''.join(corner.groups()).decode()}, past the limit of "
-                    f"{limits.MAX_SHEET_CELLS:,} cells. Delete the stray cells, or save the facts as CSV."
-                )
-
-
-def _as_shown(cell: object) -> object:
-    """A spreadsheet stores 1998 as a float, and shows truth values in capitals."""
-    if isinstance(cell, bool):
-        return str(cell).upper()
-    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
-
-
-def _grid_of_rdf(file: File) -> Grid:
-    rdf = import_extra("pyoxigraph", "rdf")
-    content = utf8_content(file)
-    written = {name.decode().rstrip(".") for name in re.findall(rb"_:([\w.\x80-\xff-]+)", content)}
-    anonymous: dict[str, str] = {}
-
-    def label(node: Any) -> str:
-        if isinstance(node, rdf.NamedNode):
-            return node.value
-        if node.value in written:
-            return f"_:{node.value}"
-        # The parser names Turtle's [] at random, which would give another graph on every reading.
-        return anonymous.setdefault(node.value, f"_:{file.stem}#{len(anonymous) + 1}")
-
-    heads, relations, tails, skipped = [], [], [], 0
-    with reporting(file.origin, SyntaxError):
-        # Lenient parsing admits relative IRIs, such as <otter>.
-        for triple in rdf.parse(content, rdf.RdfFormat.from_extension(file.suffix[1:]), lenient=True):
-            if isinstance(tail := triple.object, rdf.NamedNode | rdf.BlankNode):
-                heads.append(label(triple.subject))
-                relations.append(triple.predicate.value)
-                tails.append(label(tail))
-            else:
-                skipped += 1
-    if skipped:
-        log.warning("%s: skipped %d triples whose object is a literal, not an entity.", file.origin, skipped)
-    return Grid(file.origin, [heads, relations, tails], ["subject", "predicate", "object"], unit="triple")
+    parquet = pyarrow.parquet.ParquetFile(pa.BufferReader(file.content()))
+    metadata, schema = parquet.metadata, parquet.schema_arrow
+    stored = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
+    cell_bytes = metadata.num_rows * metadata.num_columns * limits.CELL_BYTES
+    limits.check_unpacked_size(file.origin, max(stored, size + cell_bytes))
+    categories = [column.name for column in schema if pa.types.is_dictionary(column.type)]
+    for batch in parquet.iter_batches(_MEASURED_ROWS, columns=[*{*schema.names} - {*categories}]):
+        size += batch.nbytes
+        limits.check_unpacked_size(file.origin, size)
+    table = parquet.read()
+    for chunk in (chunk for name in categories for chunk in table[name].chunks):
+        size += pc.sum(pc.binary_length(chunk.dictionary.cast(TEXT)).take(chunk.indices)).as_py() or 0
+    limits.check_unpacked_size(file.origin, size)
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    return table.drop_columns([name for name in schema.names if name in index and name[:2] == "__"]), size

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -26,6 +26,10 @@ class Grid:
     unit: str = "row"  # or "line"
     may_have_header: bool = False
     field_counts: Mapping[int, int] = field(default_factory=dict)  # of rows that are too short or too long
+    comments: frozenset[int] | None = None  # the # lines that cannot be rows; None if no line may be one
+    is_inert: bool = False  # whether intse wrote it, with apostrophes before formulas
+    # RDF only. For each column and row, the language of a literal ("" for none), or None for an entity.
+    languages: Mapping[int, Sequence[str | None]] = field(default_factory=dict)
 
     def texts(self, position: int, row_count: int | None = None) -> Texts:
         with reporting(self.origin, pa.ArrowException, UnicodeError):
@@ -46,7 +50,11 @@ class Grid:
 
 
 def is_blank(texts: Texts) -> NDArray[np.bool_]:
-    return pc.or_(pc.equal(texts, ""), pc.utf8_is_space(texts)).to_numpy()
+    return pc.or_(pc.equal(pc.binary_length(texts), 0), pc.utf8_is_space(texts)).to_numpy()
+
+
+def is_among(texts: Texts, values: Iterable[str]) -> NDArray[np.bool_]:
+    return pc.is_in(texts, pa.array(list(values), TEXT)).to_numpy()
 
 
 def _as_texts(cells: Any) -> Texts:
@@ -86,12 +94,16 @@ def grid_of_rows(rows: Iterable[Any], origin: str) -> Grid:
     """From sequences, or from mappings of column name to value."""
     rows = list(rows)
     if rows and all(isinstance(row, Mapping) for row in rows):
-        return Grid(origin, [[row.get(name) for row in rows] for name in rows[0]], [*map(str, rows[0])])
+        names = dict.fromkeys(chain.from_iterable(rows))
+        limits.check_column_count(origin, len(names))
+        limits.check_density(origin, len(rows), len(names), size=20 * sum(map(len, rows)))
+        return Grid(origin, [[row.get(name) for row in rows] for name in names], [*map(str, names)])
     for number, row in enumerate(rows, 1):
         if type(row) is not tuple and (isinstance(row, str | bytes | set | Mapping) or not np.iterable(row)):
             raise IntseError(f"{origin}, row {number}: expected a tuple or list, not {row!r:.80}.")
     rows = list(map(tuple, rows))
     width = max(map(len, rows), default=0)
     limits.check_column_count(origin, width)
+    limits.check_density(origin, len(rows), width, size=20 * sum(map(len, rows)))
     short = {number: len(row) for number, row in enumerate(rows) if 0 < len(row) < width}
     return Grid(origin, list(zip_longest(*rows)), field_counts=short)

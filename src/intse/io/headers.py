@@ -1,72 +1,107 @@
 """Which row is a header, and which columns it names."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 HEADER_SEARCH_ROWS = 30  # how far down titles may push a header
 Column = str | int  # a name, or a position counted from 1
+
+# These win over any other column.
+UNMISTAKABLE = (("head", "relation", "tail"), ("subject", "predicate", "object"))
+# What people call a head and its tail.
+ENDS = (
+    ("head", "tail"),
+    ("subject", "object"),
+    ("subj", "obj"),
+    ("start", "end"),
+    ("node1", "node2"),
+    ("from", "to"),
+    ("src", "dst"),
+    ("source", "target"),
+    ("source", "destination"),
+)
+RELATIONS = {
+    *("relation", "predicate", "type", "pred", "rel", "relationship", "edge", "property"),
+    *("label", "metaedge", "interaction"),
+}
+# As often a fact in a small example, so they count only in a row that is known to be a header.
+LETTERS = (("s", "p", "o"), ("h", "r", "t"))
 # As in head_id or edge_type. A head's type is not the head.
-_QUALIFIER = re.compile(r"(id|label|name|entity|node|iri|uri)$|(?:(?<=relation)|(?<=ship)|(?<=edge))type$")
+_ENDING = re.compile(
+    r"(?<=.)(nodeid|id|label|name|entity|node|iri|uri)$|(?<=relation|tionship)type$|(?<=edge)type$|(?<=rel)type$"
+)
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The columns that a kind of file has, and the headers that people give them."""
+    """A kind of file."""
 
     roles: tuple[str, ...]
-    unmistakable: tuple[tuple[str, ...], ...] = ()  # each wins over any other column, the first most
-    synonyms: tuple[tuple[str, ...], ...] = ()  # may be mixed with those, and with each other
-    allows_more_columns: bool = False  # without a header to tell them apart
-
-    def positions_in(self, cells: Sequence[str]) -> list[list[int]]:
-        """For each role, the cells that could name it."""
-        words = [_word(cell) for cell in cells]
-        whole = [header for header in self.unmistakable if set(header) <= set(words)]
-        headers = whole[:1] or self.headers
-
-        def matches(names: set[str]) -> list[int]:
-            exact = [at for at, word in enumerate(words) if word in names]
-            return exact or [at for at, word in enumerate(words) if _QUALIFIER.sub("", word) in names]
-
-        return [matches({header[role] for header in headers}) for role in range(len(self.roles))]
+    is_header: Callable[[Sequence[str]], bool]
+    least_width: int
 
     @property
-    def headers(self) -> tuple[tuple[str, ...], ...]:
-        return self.unmistakable + self.synonyms
-
-    def is_header(self, cells: Sequence[str]) -> bool:
-        return all(self.positions_in(cells))
+    def usual_width(self) -> int:
+        return len(self.roles)
 
 
-# Single letters are left out: "h r t" and "s p o" are as often facts in a small example.
-FACTS = Layout(
-    ("head", "relation", "tail"),
-    unmistakable=(("head", "relation", "tail"), ("subject", "predicate", "object")),
-    synonyms=(
-        ("source", "type", "target"),
-        ("subj", "pred", "obj"),
-        ("src", "rel", "dst"),
-        ("from", "relationship", "to"),
-        ("start", "edge", "end"),
-        ("source", "property", "destination"),
-    ),
-)
-NAMES = Layout(
-    ("label", "name"),
-    unmistakable=(("id", "name"), ("label", "name"), ("entity", "name")),
-    allows_more_columns=True,
-)
-TYPES = Layout(
-    ("label", "type"),
-    unmistakable=(("entity", "type"), ("id", "type"), ("label", "type")),
-    allows_more_columns=True,
-)
-LABELS = Layout(("label",))
+def word(cell: str) -> str:
+    """A column's name without case, punctuation or a remark in brackets, as in Neo4j's :END_ID(Animal)."""
+    return re.sub(r"(?<=\w)\s*\([^()]*\)\s*$|[\W_]+", "", cell).casefold()
 
 
-def _word(cell: str) -> str:
-    return re.sub(r"[\W_]+", "", cell).casefold()
+def role_candidates(cells: Sequence[str]) -> list[list[int]]:
+    """For the head, the relation and the tail, the cells that could name it."""
+    words = [word(cell) for cell in cells]
+
+    def among(names: set[str], forms: Sequence[str]) -> list[int]:
+        return [at for at, form in enumerate(forms) if form in names]
+
+    for header in UNMISTAKABLE + LETTERS:
+        if set(header) <= set(words):
+            return [among({name}, words) for name in header]
+    stems = [_ENDING.sub("", name) for name in words]
+    head_words, tail_words = {head for head, _ in ENDS}, {tail for _, tail in ENDS}
+    heads, relations, tails = (among(names, stems) for names in (head_words, RELATIONS, tail_words))
+
+    def without_details(found: list[int]) -> list[int]:
+        """Beside `source`, `source_name` only describes it."""
+        return [at for at in found if stems[at] == words[at] or stems[at] not in words]
+
+    # But in source_id, target_id, source, the last may be where the fact came from.
+    if among(head_words, words) and among(tail_words, words):
+        heads, tails = without_details(heads), without_details(tails)
+    return [heads, without_details(relations), tails]
+
+
+def matching_ends(cells: Sequence[str], heads: Sequence[int], tails: Sequence[int]) -> list[tuple[int, int]]:
+    """The heads and tails that are named as a pair, such as start_id and end_id."""
+    return [
+        (head, tail)
+        for head in heads
+        for tail in tails
+        if any(word(cells[head]).replace(*pair, 1) == word(cells[tail]) for pair in ENDS)
+    ]
+
+
+def _is_header_of_facts(cells: Sequence[str]) -> bool:
+    heads, relations, tails = role_candidates(cells)
+    if not heads or not tails or len(word(cells[heads[0]])) == 1:
+        return False
+    # `head above tail` may be a fact.
+    has_shape_of_fact = sorted(heads + tails) == [0, 2] and not any(map(str.strip, cells[3:]))
+    return bool(relations) or (not has_shape_of_fact and bool(matching_ends(cells, heads, tails)))
+
+
+FACTS = Layout(("head", "relation", "tail"), _is_header_of_facts, least_width=2)
+QUERIES = Layout(FACTS.roles, _is_header_of_facts, least_width=3)
+LABELS = Layout(("label",), lambda _: False, least_width=1)
+
+
+def is_saved_result(cells: Sequence[str]) -> bool:
+    """Whether intse wrote this header: over predictions, or over the explorer's verdicts."""
+    return {*FACTS.roles, "score", "known"} <= set(cells) or list(cells) == [*FACTS.roles, "verdict"]
 
 
 def position_of(column: Column) -> int | None:
@@ -75,8 +110,10 @@ def position_of(column: Column) -> int | None:
 
 
 def positions_named(name: str, cells: Sequence[str]) -> list[int]:
-    """The cells that spell the name exactly or, if none does, in another case or with spaces round it."""
+    """The cells that spell the name exactly or, if none does, in another case or with marks before it."""
+
+    def plain(text: str) -> str:
+        return text.strip().lstrip("#? ").casefold()
+
     exact = [at for at, cell in enumerate(cells) if cell == name]
-    return exact or [
-        at for at, cell in enumerate(cells) if cell.strip().casefold() == name.strip().casefold()
-    ]
+    return exact or [at for at, cell in enumerate(cells) if plain(cell) == plain(name)]

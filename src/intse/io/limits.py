@@ -3,6 +3,8 @@
 from intse.errors import IntseError
 
 MAX_SHEET_CELLS = 50_000_000
+MAX_SPARSE_CELLS = 5_000_000  # of a table that is mostly empty
+CELL_BYTES = 8  # what a cell takes in memory, besides its text
 MAX_LABEL_LENGTH = 10_000  # characters
 MAX_COLUMNS = 16_384  # as in Excel
 MAX_UNPACKED_BYTES = 2 * 2**30
@@ -13,6 +15,15 @@ def check_unpacked_size(origin: str, size: int) -> None:
         raise IntseError(
             f"{origin} unpacks to more than the limit of {MAX_UNPACKED_BYTES / 2**30:g} GiB. "
             "Plain text files have no limit: unpack or export it first."
+        )
+
+
+def check_density(origin: str, rows: int, columns: int, size: int) -> None:
+    """Empty cells cost nothing on disk, but do in memory. A filled one takes two of `size` bytes or more."""
+    if rows * columns > max(MAX_SPARSE_CELLS, size // 2 + columns):
+        raise IntseError(
+            f"{origin} has {rows:,} rows of {columns:,} cells, mostly empty. The limit for such a table is "
+            f"{MAX_SPARSE_CELLS:,} cells. Delete the empty rows and any stray cells."
         )
 
 

@@ -1,63 +1,47 @@
-"""The one reader of facts, queries, candidates and display names."""
+"""The one reader of facts, queries, candidates, verdicts, and tables that describe labels."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from itertools import compress
 from typing import Unpack
-from unicodedata import normalize
-
-import pyarrow.compute as pc
 
 from intse.errors import IntseError, unknown
-from intse.graph.graph import Graph, Query, Vocabulary
-from intse.io.encoding import encode
-from intse.io.headers import FACTS, LABELS, NAMES, TYPES, Column, Layout
+from intse.graph.graph import Graph, Query, Triple
+from intse.io import tables
+from intse.io.columns import parsed_columns
+from intse.io.facts import FactTable, read_rows, table_of_facts, triples
+from intse.io.graphs import of_known, read_graph, with_false_facts
+from intse.io.grid import is_blank
+from intse.io.headers import FACTS, LABELS, QUERIES, Column, Layout
+from intse.io.marks import NO, YES
 from intse.io.options import ReadOptions, TableOptions
-from intse.io.selection import Selection, select
-from intse.io.sources import Source, grids_by_split, single_grid
+from intse.io.selection import Table, conditions
+from intse.io.sources import Source, single_grid
 
 log = logging.getLogger("intse")
 
-ROWS_TO_DOUBT_A_FIRST_LINE = 3
-
 
 def read(source: Source, **options: Unpack[TableOptions]) -> Graph:
-    """Read a graph from a file, folder, archive, benchmark name, table, iterable or mapping of splits.
-
-    `columns` gives the head, relation and tail, by name or by position from 1. `names` is a file or
-    mapping of display names.
-    """
-    if isinstance(source, list) and len(source) == 1 and isinstance(source[0], str):
-        source = source[0]
-    graph = source if isinstance(source, Graph) else _read_graph(source, options.get("columns"))
-    if (names := options.get("names")) is not None:
-        graph = _with_names(graph, _read_names(names))
-    if (table := options.get("types")) is not None:
-        types: dict[str, tuple[str, ...]] = {}
-        rows = _rows(table.items() if isinstance(table, Mapping) else table, TYPES)
-        for label, kind in zip(*(texts.to_pylist() for texts in rows.columns), strict=True):
-            types[label] = (*types.get(label, ()), kind)
-        graph = replace(graph, entities=replace(graph.entities, types=types))
-    if (texts := options.get("texts")) is not None:
-        graph = replace(graph, entities=replace(graph.entities, texts=_read_names(texts)))
-    if (false := options.get("false")) is not None:
-        facts = graph.verdicts.false.union(zip(*read_triples(false), strict=True))
-        graph = replace(graph, verdicts=replace(graph.verdicts, false=facts))
+    """Read a graph from files, a folder, archive, benchmark name, table, iterable or mapping of splits."""
+    _check_keywords(options, TableOptions.__optional_keys__)
+    graph = source if isinstance(source, Graph) else read_graph(source, options)
+    if isinstance(source, Graph) and options.get("where"):
+        raise IntseError("`where` chooses rows as a file is read, but this graph is already read.")
+    graph = _with_texts(_with_types(_with_names(graph, options), options), options)
+    if options.get("false") is not None:
+        graph = with_false_facts(graph, _read_false(options))
     return graph
 
 
 def read_triples(source: Source, **options: Unpack[ReadOptions]) -> tuple[list[str], list[str], list[str]]:
-    """Heads, relations and tails in the order of their rows, repeats included."""
-    rows = _rows(source, FACTS, options.get("columns"))
-    rows.refuse_blanks(FACTS.roles)
-    heads, relations, tails = (texts.to_pylist() for texts in rows.columns)
+    """Heads, relations and tails in the order of their rows, with repeats and rows that are marked false."""
+    heads, relations, tails = (texts.to_pylist() for texts in _rows(source, options).rows.columns)
     return heads, relations, tails
 
 
 def read_queries(source: Source, **options: Unpack[ReadOptions]) -> list[Query]:
     """Rows with one field blank or `?`, which becomes None."""
-    rows = _rows(source, FACTS, options.get("columns"))
+    rows = _rows(source, options, QUERIES).rows
     heads, relations, tails = (
         [None if text.strip() in ("", "?") else text for text in texts.to_pylist()] for texts in rows.columns
     )
@@ -68,99 +52,126 @@ def read_queries(source: Source, **options: Unpack[ReadOptions]) -> list[Query]:
     return queries
 
 
-def read_labels(source: Source) -> list[str]:
+def read_verdicts(source: Source, **options: Unpack[ReadOptions]) -> tuple[list[Triple], list[Triple]]:
+    """The accepted and the rejected facts of a table with a `verdict` column. Blank verdicts are skipped."""
+    rows = _rows(source, options, QUERIES, extra="verdict").rows
+    rows = rows.only(~is_blank(rows.columns[3]))  # first, so that a note under the table does no harm
+    rows.check(FACTS.roles)
+    verdicts: dict[Triple, bool] = {}
+    for row, (fact, cell) in enumerate(zip(triples(rows), rows.columns[3].to_pylist(), strict=True)):
+        verdict = cell.strip().casefold()
+        if verdict not in YES and verdict not in NO:
+            raise IntseError(
+                f"{rows.place(row)}: {cell!r:.80} is no verdict. Write accept, reject or nothing."
+            )
+        if verdicts.setdefault(fact, verdict in YES) != (verdict in YES):
+            raise IntseError(f"{rows.place(row)}: an earlier row has the opposite verdict on {fact!r:.200}.")
+    return [fact for fact in verdicts if verdicts[fact]], [fact for fact in verdicts if not verdicts[fact]]
+
+
+def read_labels(source: Source, *, encoding: str | None = None) -> list[str]:
     """One label a row."""
-    return _rows(source, LABELS).columns[0].to_pylist()
+    table = Table.of(single_grid(source, LABELS, encoding), LABELS)
+    if table.header is not None and table.width > 1:
+        raise IntseError(
+            f"{table.grid.origin} has the columns {table.listing()}. It needs just one, of labels."
+        )
+    rows = table.select([0], exact_width=1)
+    rows.check(LABELS.roles)
+    if not len(rows):
+        log.warning("%s has no rows.", table.grid.origin)
+    return rows.columns[0].to_pylist()
 
 
-def read_labels_of_type(source: Source, wanted: str, *, type_column: Column | None = None) -> list[str]:
-    """From rows of a label and a type, the labels that have this type. A label may have several rows."""
-    rows = _rows(source.items() if isinstance(source, Mapping) else source, TYPES)
-    labels, types = (texts.to_pylist() for texts in rows.columns)
+def read_labels_of_type(
+    source: Source,
+    wanted: str,
+    *,
+    type_column: Column | None = None,
+    encoding: str | None = None,
+    labels: Collection[str] = (),
+) -> list[str]:
+    """The labels that a table gives this type. In a wide table, the graph's `labels` find their column."""
+    rows = tables.read_pairs(source, tables.TYPE, type_column, labels, encoding)
+    typed, types = (texts.to_pylist() for texts in rows.columns)
     # People type these by hand, so `Country ` is `country`.
     spellings = {kind for kind in set(types) if kind.strip().casefold() == wanted.strip().casefold()}
     if not spellings:
         raise unknown("type", wanted, types)
-    return [label for label, kind in zip(labels, types, strict=True) if kind in spellings]
+    return [label for label, kind in zip(typed, types, strict=True) if kind in spellings]
 
 
-def checked_facts(rows: Selection, split: str = "train") -> Selection:
-    """The rows, once they are known to be whole facts."""
-    rows.refuse_blanks(FACTS.roles)
-    if split == "train":
-        if not len(rows):
-            raise IntseError(f"{rows.grid.origin} has no facts.")
-        _warn_of_unknown_header(rows)
-    return rows
+def _check_keywords(options: Mapping[str, object], known: Collection[str]) -> None:
+    if stray := options.keys() - set(known):
+        raise unknown("option", min(stray), known)
+    for kind in ("name", "type", "text"):
+        if options.get(f"{kind}_column") is not None and options.get(f"{kind}s") is None:
+            raise IntseError(f"--{kind}-column chooses a column of --{kind}s, which was not given.")
 
 
-def _rows(source: Source, layout: Layout, columns: Sequence[Column] | None = None) -> Selection:
-    rows = select(single_grid(source, layout), layout, columns)
-    if not len(rows):
-        log.warning("%s has no rows.", rows.grid.origin)
-    return rows
+def _rows(
+    source: Source, options: ReadOptions, layout: Layout = FACTS, extra: str | None = None
+) -> FactTable:
+    _check_keywords(options, ReadOptions.__optional_keys__)
+    grid = single_grid(source, layout, options.get("encoding"))
+    columns, where = parsed_columns(options.get("columns")), conditions(options.get("where"))
+    facts = read_rows(grid, columns, where, layout=layout, extra=extra)
+    if not len(facts.rows):
+        log.warning("%s has no rows.", grid.origin)
+    return facts
 
 
-def _read_graph(source: Source, columns: Sequence[Column] | None) -> Graph:
-    splits = {
-        split: checked_facts(select(grid, FACTS, columns), split).columns
-        for split, grid in grids_by_split(source, FACTS)
-    }
-    graph, _ = encode(splits)
-    _warn_of_lookalikes(graph.entities)
-    _warn_of_lookalikes(graph.relations)
-    return graph
+def _read_false(options: TableOptions) -> list[Triple]:
+    """All its rows or, where a column marks them, the false ones. It takes --columns if it has them."""
+    grid = single_grid(options["false"], FACTS, options.get("encoding"))
+    columns = parsed_columns(options.get("columns"))
+    table = table_of_facts(grid, columns, [])
+    fits = all(map(table.has, columns)) and not FACTS.is_header(table.header or ())
+    facts = read_rows(grid, columns if fits else (), []).marked()
+    false = facts.false_triples() if facts.marks and facts.marks.positions else triples(facts.rows)
+    log.info("Read %s facts known to be false from %s.", f"{len(false):,}", grid.origin)
+    return false
 
 
-def _warn_of_unknown_header(rows: Selection) -> None:
-    """A first line that shares no label with the rest may be a header. Only the user can tell."""
-    if rows.has_header or len(rows) < ROWS_TO_DOUBT_A_FIRST_LINE:
-        return
-    heads, relations, tails = rows.columns[:3]
-    head, relation, tail = first = [texts[0].as_py() for texts in (heads, relations, tails)]
-    searches = [(relations, relation), (heads, head), (tails, tail), (heads, tail), (tails, head)]
-    if all(pc.index(texts[1:], label).as_py() < 0 for texts, label in searches):
-        log.warning(
-            "%s was read as a fact, though its labels occur nowhere else. If it is a header, "
-            "use --columns %r.",
-            rows.place(0),
-            ",".join(first)[:200],
-        )
-
-
-def _warn_of_lookalikes(vocabulary: Vocabulary) -> None:
-    """Stray spaces and accents in another Unicode form make two labels of one, invisibly."""
-    plain_forms = {
-        label: plain
-        for label in vocabulary.labels
-        if (plain := " ".join(normalize("NFC", label).split())) != label
-    }
-    twins = vocabulary.find(plain_forms.values()) >= 0
-    if lookalikes := list(compress(plain_forms, twins)):
-        log.warning(
-            "The %s %.80a differs only in spaces or Unicode form from %.80a (%d such in all). "
-            "They are kept apart.",
-            vocabulary.kind,
-            lookalikes[0],
-            plain_forms[lookalikes[0]],
-            len(lookalikes),
-        )
-
-
-def _read_names(source: Source) -> dict[str, str]:
-    rows = _rows(source.items() if isinstance(source, Mapping) else source, NAMES)
-    names: dict[str, str] = {}
-    for row, (label, name) in enumerate(zip(*(texts.to_pylist() for texts in rows.columns), strict=True)):
-        if name.strip() and names.setdefault(label, name) != name:
-            raise IntseError(f"{rows.place(row)}: {label!r:.80} already has the name {names[label]!r:.80}.")
-    return names
-
-
-def _with_names(graph: Graph, names: Mapping[str, str]) -> Graph:
-    entities, relations = (
-        replace(vocabulary, names={label: names[label] for label in vocabulary.labels if label in names})
-        for vocabulary in (graph.entities, graph.relations)
-    )
-    if not entities.names and not relations.names:
-        log.warning("No display name is for a label of this graph. Each row is a label, then its name.")
+def _with_names(graph: Graph, options: TableOptions) -> Graph:
+    if options.get("names") is None and options.get("relation_names") is None:
+        return graph
+    entities, relations, encoding = graph.entities, graph.relations, options.get("encoding")
+    if (source := options.get("names")) is not None:
+        labels = [*entities.labels, *relations.labels]
+        rows = tables.read_known(source, tables.NAME, options.get("name_column"), labels, encoding)
+        names = tables.one_each(rows, tables.NAME)
+        of_entities = of_known(names, entities)
+        # Where entities and relations both count from 0, a label that is both means the entity.
+        of_relations = {
+            label: name for label, name in of_known(names, relations).items() if label not in of_entities
+        }
+        entities = replace(entities, names={**entities.names, **of_entities})
+        relations = replace(relations, names={**relations.names, **of_relations})
+    if (source := options.get("relation_names")) is not None:
+        rows = tables.read_known(source, tables.NAME, None, relations.labels, encoding)
+        relations = replace(relations, names={**relations.names, **tables.one_each(rows, tables.NAME)})
     return replace(graph, entities=entities, relations=relations)
+
+
+def _with_types(graph: Graph, options: TableOptions) -> Graph:
+    if (source := options.get("types")) is None:
+        return graph
+    column, encoding = options.get("type_column"), options.get("encoding")
+    rows = tables.read_known(source, tables.TYPE, column, graph.entities.labels, encoding)
+    # People type these by hand, so `Country ` is `country`. The first spelling stands for the rest.
+    spellings: dict[str, str] = {}
+    found: dict[str, set[str]] = {}
+    for label, kind in zip(*(texts.to_pylist() for texts in rows.columns), strict=True):
+        found.setdefault(label, set()).add(spellings.setdefault(kind.strip().casefold(), kind.strip()))
+    types = {label: tuple(sorted(kinds)) for label, kinds in found.items()}
+    return replace(graph, entities=replace(graph.entities, types={**graph.entities.types, **types}))
+
+
+def _with_texts(graph: Graph, options: TableOptions) -> Graph:
+    if (source := options.get("texts")) is None:
+        return graph
+    column, encoding = options.get("text_column"), options.get("encoding")
+    rows = tables.read_known(source, tables.TEXT, column, graph.entities.labels, encoding)
+    texts = {**graph.entities.texts, **tables.one_each(rows, tables.TEXT)}
+    return replace(graph, entities=replace(graph.entities, texts=texts))

@@ -13,12 +13,15 @@ from intse.errors import IntseError
 from intse.graph.graph import Graph
 from intse.graph.inspection import unseen_entities, unseen_relations
 from intse.graph.splitting import sizes_asked, split, split_in_order
+from intse.io.columns import parsed_columns
 from intse.io.dates import date_ranks
-from intse.io.encoding import encode
+from intse.io.facts import read_rows
+from intse.io.graphs import with_false_facts
 from intse.io.headers import FACTS, Column
+from intse.io.ids import encode
 from intse.io.options import ReadOptions
-from intse.io.reading import checked_facts, read
-from intse.io.selection import select
+from intse.io.reading import read
+from intse.io.selection import conditions
 from intse.io.sources import Source, single_grid
 from intse.io.writing import refuse_existing_splits, write_splits
 
@@ -47,10 +50,15 @@ def split_by_date(
     **options: Unpack[ReadOptions],
 ) -> Graph:
     """The oldest facts train and the newest test. A fact dates from its first mention, or its twin's."""
-    rows = checked_facts(select(single_grid(source, FACTS), FACTS, options.get("columns"), date_column))
-    rows.refuse_blanks((*FACTS.roles, "date"))
+    grid = single_grid(source, FACTS, options.get("encoding"))
+    columns, where = parsed_columns(options.get("columns")), conditions(options.get("where"))
+    facts = read_rows(grid, columns, where, extra=date_column, doubtful=True).marked()
+    log.info("%s", facts.summary())
+    rows = facts.true_rows(required=True)
+    rows.check((*FACTS.roles, "date"))
     dates = date_ranks(rows.columns[-1], rows.place)
     graph, row_keys = encode({"train": rows.columns})
+    graph = with_false_facts(graph, facts.false_triples())
     rows_facts = np.unique(row_keys["train"], return_inverse=True)[1]
     graph = split_in_order(graph, rows_facts, dates, valid=valid, test=test)
     if any(unseen := (len(unseen_entities(graph)), len(unseen_relations(graph)))):

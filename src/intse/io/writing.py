@@ -1,19 +1,25 @@
 """Facts as TSV files that the reader gives back exactly."""
 
+import logging
 import re
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from intse.errors import IntseError
 from intse.graph.graph import SPLITS, Facts, Graph
+from intse.io import doubts
 from intse.io.files import split_named
 from intse.io.grid import TEXT
 from intse.io.headers import FACTS, HEADER_SEARCH_ROWS
 
+log = logging.getLogger("intse")
+
+FALSE_FILE = "false.tsv"
 BATCH_FACTS = 2**18
-_NEEDS_QUOTES = re.compile(r'[\t\r\n]|^["\ufeff]')
+_NEEDS_QUOTES = re.compile(r'[\t\r\n]|^["#?\ufeff]')
 
 
 def refuse_existing_splits(folder: Path) -> None:
@@ -23,7 +29,7 @@ def refuse_existing_splits(folder: Path) -> None:
 
 
 def write_splits(graph: Graph, folder: Path) -> None:
-    """Write train.tsv, valid.tsv and test.tsv: all three, or none."""
+    """Write train.tsv, valid.tsv and test.tsv, and false.tsv if any facts are false: all, or none."""
     entities, relations = graph.entities.labels, graph.relations.labels
     if held_nul := next((label for label in (*entities, *relations) if "\0" in label), None):
         raise IntseError(f"The label {held_nul!r:.80} holds a NUL character, which text files cannot.")
@@ -50,6 +56,12 @@ def write_splits(graph: Graph, folder: Path) -> None:
                 file.write(header.encode())
                 for start in range(0, len(facts), BATCH_FACTS):
                     file.write(_lines(fields, facts[start : start + BATCH_FACTS]))
+        if graph.verdicts.false:
+            with (path := folder / FALSE_FILE).open("x", encoding="utf-8", newline="") as lines:
+                written.append(path)
+                for fact in (FACTS.roles, *sorted(graph.verdicts.false)):
+                    lines.write("\t".join(map(_quoted, fact)) + "\n")
+            log.info("The facts known to be false are in %s. Give it to --false.", path)
         written.clear()
     except OSError as error:
         raise IntseError(f"Cannot write to {folder}: {error.strerror}.") from error
@@ -62,7 +74,13 @@ def _is_plain(graph: Graph) -> bool:
     """Whether the usual bare lines, which other tools expect, would be read back as they were."""
     top_facts = (fact for name in SPLITS for fact in graph.label(graph.split(name)[:HEADER_SEARCH_ROWS]))
     labels = (*graph.entities.labels, *graph.relations.labels)
-    return not any(map(FACTS.is_header, top_facts)) and not any(map(_NEEDS_QUOTES.search, labels))
+    if any(map(FACTS.is_header, top_facts)) or any(map(_NEEDS_QUOTES.search, labels)):
+        return False
+    first, rest = graph.train[0], graph.train[1:]
+    first_recurs = (rest[:, 1] == first[1]).any() or np.isin(rest[:, ::2], first[::2]).any()
+    sample = np.concatenate([graph.train[rows] for rows in doubts.sampled_rows(len(graph.train))])
+    labelled = [list(column) for column in zip(*graph.label(sample), strict=True)]
+    return bool(first_recurs) and doubts.likely_order(*labelled) == doubts.AS_GIVEN
 
 
 def _quoted(label: str) -> str:
