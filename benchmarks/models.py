@@ -6,7 +6,7 @@ python benchmarks/models.py [DATA] [--device cuda]
 import argparse
 
 from printing import print_table
-from step import examples_per_second, learner_for
+from step import examples_per_second, step_for
 
 import intse
 from intse.hardware import choose_device
@@ -30,7 +30,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     graph, device = intse.read(arguments.data), choose_device(arguments.device)
     speeds = {
-        label: examples_per_second(learner_for(graph, device, regime="1-n", batch_size=512, **chosen), 4)
+        label: examples_per_second(step_for(graph, device, regime="1-n", batch_size=512, **chosen), 4)
         for label, chosen in ROWS.items()
     }
     print_table(

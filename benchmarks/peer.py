@@ -12,7 +12,7 @@ from multiprocessing import get_context
 import numpy as np
 import torch
 from printing import print_table
-from step import examples_per_second, learner_for, ranked_per_second
+from step import examples_per_second, ranked_per_second, step_for
 
 import intse
 from intse.hardware import choose_device
@@ -57,8 +57,11 @@ if __name__ == "__main__":
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         theirs = pool.submit(peer, arguments.data, device).result()
     graph = intse.read(arguments.data)
-    learner = learner_for(graph, device, model="conve", batch_size=BATCH)
-    ours = examples_per_second(learner, 30), ranked_per_second(learner.model.eval(), graph, torch.float32)
+    train_step = step_for(graph, device, model="conve", batch_size=BATCH)
+    ours = (
+        examples_per_second(train_step, 30),
+        ranked_per_second(train_step.model.eval(), graph, torch.float32),
+    )
     print_table(
         ("Queries a second", f"PyKEEN {version('pykeen')}", "intse", "Ratio"),
         [

@@ -15,23 +15,25 @@ from step import examples_per_second
 
 import intse
 from intse.models.weights import new_model
-from intse.training import team
-from intse.training.learner import Learner
-from intse.training.presets import resolve
-from intse.training.team.learner import TeamLearner
+from intse.training.data import TrainingData
+from intse.training.distributed import world
+from intse.training.distributed.shard import Shard
+from intse.training.distributed.step import ShardedStep
+from intse.training.planning import settings_for
+from intse.training.step import TrainStep
 
 STEPS, WARM_UPS = 98, 2
 
 
-def row(processes, learner):
+def row(processes, train_step):
     before = psutil.net_io_counters(pernic=True)["lo"].bytes_sent
-    speed = examples_per_second(learner, STEPS)
+    speed = examples_per_second(train_step, STEPS)
     sent = (psutil.net_io_counters(pernic=True)["lo"].bytes_sent - before) / (STEPS + WARM_UPS) / processes
-    rows = len(learner.model.entities.weight)
+    rows = train_step.model.entities.row_count
     return (
         processes,
         f"{rows:,}",
-        f"{learner.batches.candidate_count:,}",
+        f"{train_step.batches.candidate_count:,}",
         f"{speed:,.0f}",
         f"{sent / 1e6:.2f}",
     )
@@ -41,16 +43,18 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--entities", type=int, default=100_000)
     entities = parser.parse_args().entities
-    team.join()
+    world.join()
     graph = intse.read(synthetic.facts(entities, 10 * entities))
-    settings = resolve(graph, {})
+    settings = settings_for(graph, {})
     model = new_model(graph, settings)
-    shared = TeamLearner(graph.sizes, graph.train, settings, "cpu", weights=model.state_dict())
-    print_table(
-        ("Processes", "Rows held by each", "Candidates", "Examples a second", "MB sent by each, a step"),
-        [row(1, Learner(model, graph.train, settings)), row(team.size(), shared)],
+    data = TrainingData.of(graph)
+    shared = row(
+        world.launched(), ShardedStep(Shard(graph.sizes, settings, "cpu", model.state_dict()), data, settings)
     )
-    network = sum(weight.numel() for weight in model.parameters()) - sum(
-        map(torch.numel, model.entities.parameters())
-    )
-    print(f"\nThe network has {network:,} weights, and an entity {settings.dimension + 1}.")
+    if world.is_first():
+        print_table(
+            ("Processes", "Rows held by each", "Candidates", "Examples a second", "MB sent by each, a step"),
+            [row(1, TrainStep(model, data, settings)), shared],
+        )
+        network = model.parameter_count() - sum(map(torch.numel, model.entities.parameters()))
+        print(f"\nThe network has {network:,} weights, and an entity {settings.dimension + 1}.")

@@ -23,9 +23,10 @@ from intse.evaluation.scorer import Scorer
 from intse.graph.answers import AnswerIndex, both_directions
 from intse.hardware import choose_device, flushing_denormals, keeping_freed_memory
 from intse.models.weights import new_model
-from intse.training.batches import on_device
-from intse.training.learner import Learner
-from intse.training.presets import resolve
+from intse.training.batch import on_device
+from intse.training.data import TrainingData
+from intse.training.planning import settings_for
+from intse.training.step import TrainStep
 
 BASELINE_BATCH = 128
 BASELINE_FACTS = 1024  # its time is linear in the facts, so it ranks a sample
@@ -43,16 +44,16 @@ def seconds(work, device, repeats=8, warm_up=2):
     return statistics.median(times[warm_up:])
 
 
-def learner_for(graph, device, **chosen):
-    settings = resolve(graph, {"preset": "paper-fb", **chosen})
-    return Learner(new_model(graph, settings).to(device), graph.train, settings)
+def step_for(graph, device, **chosen):
+    settings = settings_for(graph, {"preset": "paper-fb", **chosen})
+    return TrainStep(new_model(graph, settings).to(device), TrainingData.of(graph), settings)
 
 
-def examples_per_second(learner, repeats=8):
+def examples_per_second(train_step, repeats=8):
     """Of whole steps: building the batch, forward, loss, backward and the optimiser."""
-    size = learner.batches.example_count / learner.batches.steps_per_epoch
+    size = train_step.batches.example_count / train_step.batches.steps_per_epoch
     with flushing_denormals(), keeping_freed_memory():
-        return size / seconds(lambda number: learner.step(number, 1e-4), learner.device, repeats)
+        return size / seconds(lambda number: train_step.run(number, 1e-4), train_step.device, repeats)
 
 
 def ranked_per_second(model, graph, dtype):
@@ -61,11 +62,11 @@ def ranked_per_second(model, graph, dtype):
         return 2 * len(graph.test) / seconds(lambda _: rank(scorer, graph.test, known), scorer.device, 3, 0)
 
 
-def plain_examples_per_second(plain, learner):
+def plain_examples_per_second(plain, train_step):
     optimizer = torch.optim.Adam(plain.parameters(), 1e-4)
 
     def step(number):
-        batch = on_device(learner.batches.at(number), learner.device)
+        batch = on_device(train_step.batches.at(number), train_step.device)
         scores = plain(batch.entities, batch.relations)
         targets = torch.full_like(scores, 1 / scores.shape[1])
         targets[batch.rows, batch.columns] += 0.9
@@ -73,7 +74,7 @@ def plain_examples_per_second(plain, learner):
         F.binary_cross_entropy_with_logits(scores, targets).backward()
         optimizer.step()
 
-    return BASELINE_BATCH / seconds(step, learner.device)
+    return BASELINE_BATCH / seconds(step, train_step.device)
 
 
 @torch.no_grad()
@@ -99,9 +100,9 @@ def multiply_rate(device, dtype):
 def baseline(data, device):
     """Examples and queries a second. It also checks that the baseline ranks as the fast model does."""
     graph = intse.read(data)
-    learner = learner_for(graph, device, regime="1-n", batch_size=BASELINE_BATCH)
-    model = learner.model.eval()
-    plain = PlainIntSE(model, learner.settings).to(device).eval()
+    train_step = step_for(graph, device, regime="1-n", batch_size=BASELINE_BATCH)
+    model = train_step.model.eval()
+    plain = PlainIntSE(model, train_step.settings).to(device).eval()
     known = AnswerIndex(graph.facts, model.entity_count, model.relation_count)
     sample = np.random.default_rng(0).permutation(graph.test)[:BASELINE_FACTS]
     directed = both_directions(sample, model.relation_count)
@@ -112,7 +113,7 @@ def baseline(data, device):
     ranking = queries_per_second()
     ours, theirs = rank(Scorer(model), sample, known), plain_ranks(plain, directed, known, device)
     np.testing.assert_allclose(ours, theirs, atol=3)  # untrained scores lie close together
-    training = plain_examples_per_second(plain.train(), learner)
+    training = plain_examples_per_second(plain.train(), train_step)
     with keeping_freed_memory():  # its speed depends much on what the allocator happens to keep
         plain.eval()
         return training, ranking, queries_per_second()
@@ -129,27 +130,27 @@ def measure(data, device):
         "1-N, batch 512, float32": {"regime": "1-n", "batch_size": 512, "precision": "float32"},
         "sampled, batch 128 (the paper preset)": {},
     }.items():
-        training[label] = examples_per_second(learner_for(graph, device, **chosen))
+        training[label] = examples_per_second(step_for(graph, device, **chosen))
     peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
-    learner = learner_for(graph, device)
-    model, settings = learner.model.eval(), learner.settings
+    train_step = step_for(graph, device)
+    model, settings = train_step.model.eval(), train_step.settings
     ranking = {
         "plain baseline, given our allocator settings": helped_ranking,
-        "as in validation": ranked_per_second(model, graph, learner.dtype),
+        "as in validation": ranked_per_second(model, graph, train_step.dtype),
         "float32, as in the final evaluation": ranked_per_second(model, graph, torch.float32),
     }
 
     # Multiply-adds of the convolution, the linear layer and the scoring; the backward pass has twice as many.
     features = model.projection.in_features
     operations = 6 * (features * settings.kernel**2 + (features + model.entity_count) * settings.dimension)
-    rate = multiply_rate(device, learner.dtype)
+    rate = multiply_rate(device, train_step.dtype)
     return {
         "training": training,
         "plain_training": plain_training,
         "ranking": ranking,
         "plain_ranking": plain_ranking,
-        "precision": str(learner.dtype).removeprefix("torch."),
+        "precision": str(train_step.dtype).removeprefix("torch."),
         "multiply_rate": rate,
         "share_of_multiply_rate": training["1-N, batch 512"] * operations / rate,
         "peak_bytes": peak_bytes,

@@ -1,6 +1,9 @@
 """Small graphs and settings that train in a moment."""
 
+from dataclasses import replace
+
 import intse
+from intse.graph.graph import Verdicts
 
 SMALL = {"dimension": 18, "filters": 4, "kernel": 3, "batch_size": 32, "evidence": False}
 
@@ -21,6 +24,13 @@ def split_towns():
     facts = towns()
     held = [fact for fact in facts if fact[1] == "speaks"][:16]
     return intse.read({"train": [f for f in facts if f not in held], "valid": held[:8], "test": held[8:]})
+
+
+def with_types_and_false(graph):
+    """A label's type is the label less its number. Nobody of town 0 speaks language 1."""
+    types = {label: (label.rstrip("0123456789"),) for label in graph.entities.labels}
+    false = frozenset((f"person{person}", "speaks", "language1") for person in range(0, 48, 6))
+    return replace(graph, entities=replace(graph.entities, types=types), verdicts=Verdicts(false=false))
 
 
 def write_tsv(path, facts):

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 
 from intse.io.options import ReadOptions, TableOptions
 from intse.progress import Progress, silent
@@ -26,6 +25,8 @@ if TYPE_CHECKING:
     from intse.io.splits import SplitSummary
 
 log = logging.getLogger("intse")
+
+Result = TypeVar("Result")
 
 
 def read(data: Data, **options: Unpack[TableOptions]) -> Graph:
@@ -58,13 +59,6 @@ def split(
     return split_to_folder(data, out, valid=valid, test=test, seed=seed, date_column=date_column, **options)
 
 
-def join_processes() -> None:
-    """Under `torchrun`, return in the first process alone. The others share its training, and then exit."""
-    from intse.training import team
-
-    team.join()
-
-
 def train(
     data: Data,
     out: PathLike,
@@ -76,26 +70,46 @@ def train(
     init_from: Run | PathLike | None = None,
     tensorboard: PathLike | None = None,
     progress: Progress = silent,
-    **settings: Any,
+    **keywords: Any,
 ) -> Run:
-    """Train a model into the run folder `out`.
+    """Train a model into the run folder `out`. Under `torchrun`, every process but the first gets None.
 
-    Other keywords are settings, such as `model`, `preset`, `epochs`, `time_limit`, `holdout` and `seed`.
-    They take precedence over the TOML file `config`, and that over the preset.
+    Other keywords are those of `read`, or settings such as `target`, `model`, `time_limit` and `seed`.
+    Settings take precedence over the TOML file `config`, and that over the preset.
     """
-    join_processes()
-    chosen = {**(read_config(config) if config else {}), **checked(settings)}
-    graph = read(data)
-    if isinstance(init_from, str | os.PathLike):
-        init_from = load(init_from)
-    parent = None if init_from is None else init_from._saved
 
+    def work() -> Run:
+        options, settings = _options_and_settings(keywords)
+        chosen = {**(read_config(config) if config else {}), **settings}
+        graph = read(data, **options)
+
+        from intse import pipeline
+        from intse.experiments.tensorboard import logging_to
+
+        parent = None if init_from is None else _path_of(init_from)
+        with logging_to(tensorboard, progress) if tensorboard else nullcontext(progress) as report:
+            pipeline.train(pipeline.Request(graph, out, chosen, device, resume, overwrite, parent, report))
+        return Run(out, device=device)
+
+    return _in_first_process(work, device)
+
+
+def calibrate(
+    run: Run | PathLike,
+    *,
+    missing_share: float | None = None,
+    overwrite: bool = False,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> Run:
+    """Fit evidence and probabilities for a run whose validation facts its weights have not seen.
+
+    A run that has them already is fitted again only with `overwrite` or a `missing_share`.
+    """
     from intse import pipeline
-    from intse.experiments.tensorboard import logging_to
 
-    with logging_to(tensorboard, progress) if tensorboard else nullcontext(progress) as report:
-        pipeline.train(pipeline.Request(graph, out, chosen, device, resume, overwrite, parent, report))
-    return Run(out, device=device)
+    pipeline.calibrate(_path_of(run), checked({"missing_share": missing_share}), overwrite, device, progress)
+    return Run(_path_of(run), device=device)
 
 
 def tune(
@@ -106,14 +120,18 @@ def tune(
     trials: int | None = None,
     device: str = "auto",
     progress: Progress = silent,
-    **settings: Any,
+    **keywords: Any,
 ) -> Tuning:
-    """Search for the best validation MRR, in the folder `out`. Other keywords are settings to hold fixed."""
+    """Search for the best validation MRR. Other keywords are those of `read`, or settings to hold fixed."""
     from intse.experiments import tuning
 
-    join_processes()
-    chosen, trainer = checked(settings), partial(train, device=device)
-    return tuning.tune(read(data), Path(out).expanduser(), method, trials, chosen, trainer, progress)
+    def work() -> Tuning:
+        options, chosen = _options_and_settings(keywords)
+        return tuning.tune(
+            read(data, **options), Path(out).expanduser(), method, trials, chosen, device, progress
+        )
+
+    return _in_first_process(work, device)
 
 
 def reproduce(
@@ -124,20 +142,47 @@ def reproduce(
     seeds: Sequence[int] = (0,),
     device: str = "auto",
     progress: Progress = silent,
-    **settings: Any,
+    **keywords: Any,
 ) -> Comparison:
-    """One of the paper's tables, ours beside the printed figures. Other keywords are each row's settings."""
+    """One of the paper's tables, beside its printed figures. Other keywords are `read`'s, or settings."""
     from intse.experiments import reproducing
 
-    join_processes()
-    trainer = partial(train, device=device, progress=progress)
-    return reproducing.reproduce(table, data, Path(out), seeds, checked(settings), trainer)
+    def work() -> Comparison:
+        options, chosen = _options_and_settings(keywords)
+        return reproducing.reproduce(table, data, options, Path(out), seeds, chosen, device, progress)
+
+    return _in_first_process(work, device)
+
+
+def _options_and_settings(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    options = {name: value for name, value in keywords.items() if name in TableOptions.__optional_keys__}
+    return options, checked({name: value for name, value in keywords.items() if name not in options})
+
+
+def _path_of(run: Run | PathLike) -> PathLike:
+    return run.path if isinstance(run, Run) else run
+
+
+def _in_first_process(work: Callable[[], Result], device: str) -> Result:
+    """Under `torchrun` the other processes share whatever `work` trains, and then get None."""
+    if "RANK" not in os.environ:  # so bad input is refused before PyTorch is imported
+        return work()
+    from intse import pipeline
+    from intse.training.distributed import world
+
+    if not world.is_first():
+        pipeline.assist(device)
+        return cast(Result, None)
+    with world.leading():
+        return work()
 
 
 def load(path: PathLike, *, device: str = "auto") -> Run:
     """Open a run folder."""
+    from intse.storage.saved import has_finished
+
     run = Run(path, device=device)
-    if not run._saved.is_finished:
+    if not has_finished(path):
         log.warning("This run has not finished training; using its best weights so far.")
     return run
 
@@ -150,16 +195,17 @@ class Demo:
     is_true: bool  # whether the whole graph of countries has it
 
 
-def demo(out: PathLike, *, progress: Progress = silent) -> Demo:
+def demo(out: PathLike, *, device: str = "auto", progress: Progress = silent) -> Demo:
     """Train on the embedded graph of countries with some facts hidden, and see which come back."""
     from intse.graph import splitting
     from intse.io import benchmarks
+    from intse.storage.saved import SavedRun
 
     whole = splitting.split(read(benchmarks.graph_named(benchmarks.DEMO)), valid=0.05, test=0.1)
     # Half of the test facts are left out altogether, so that there is something true to suggest.
     graph, lacking = replace(whole, test=whole.test[::2]), whole.label(whole.test[1::2])
-    run = train(graph, out, resume=True, progress=progress)
-    first = run._saved.ranks["test"][: len(graph.test)] == 1
+    run = train(graph, out, resume=True, device=device, progress=progress)
+    first = SavedRun(out).ranks["test"][: len(graph.test)] == 1
     (best,) = run.suggest(top=1, progress=progress)
     fact = best.head, best.relation, best.tail
     return Demo(run, run.score(graph.label(graph.test[first])), run.explain(*fact, top=1), fact in lacking)

@@ -1,128 +1,308 @@
-"""Setting a training up in its run folder, or resuming one."""
+"""One training from top to bottom: split, fit, evaluate, calibrate and refit, saving after each."""
 
+import json
 import logging
 import os
 import time
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from importlib.metadata import version
-from typing import Any
 
 import torch
 
+from intse import evidence
 from intse.errors import IntseError
-from intse.graph.graph import Graph
-from intse.hardware import choose_device, choose_precision, flushing_denormals
-from intse.progress import Progress, Update
+from intse.evaluation.measuring import affordable_facts, measure
+from intse.evaluation.metrics import Ranks
+from intse.evaluation.ranking import rank
+from intse.evaluation.scorer import Scorer
+from intse.graph.graph import Arrays, Graph, no_facts
+from intse.graph.releases import with_earlier_verdicts
+from intse.hardware import (
+    choose_device,
+    choose_precision,
+    flushing_denormals,
+    keeping_freed_memory,
+    ordinary_torch,
+)
+from intse.models.weights import as_arrays, as_tensors, restored_model
+from intse.progress import Progress, Update, silent
 from intse.settings import Settings
-from intse.storage import parts
+from intse.settings.resolving import Chosen
+from intse.storage import parts, replacing
 from intse.storage.folder import Folder
+from intse.storage.record import Environment, Record, Stage, TrainingState
 from intse.storage.saved import SavedRun
-from intse.training import team, transfer
-from intse.training.holdout import held_out
-from intse.training.memory import check_fits, relative_speed
-from intse.training.presets import resolve
-from intse.training.priors import started_model
+from intse.training import distillation, planning
+from intse.training.checkpointer import Checkpointer
+from intse.training.costs import check_fits, example_values
+from intse.training.data import TrainingData
+from intse.training.distributed import world
+from intse.training.distributed.shard import Shard
+from intse.training.initialisation import initial_model, start_from_parent
 from intse.training.resuming import resumed_settings
-from intse.training.stages import Stages
-from intse.training.state import Journal, State
-from intse.training.trial import teacher_changes
+from intse.training.trainer import Trained, fit
 
 log = logging.getLogger("intse")
 
 
 @dataclass(frozen=True)
 class Request:
+    """What the user asked for."""
+
     graph: Graph
     out: str | os.PathLike[str]
-    chosen: Mapping[str, Any]  # the settings that the user gave, checked
-    device: str
-    resume: bool
-    overwrite: bool
-    parent: SavedRun | None
+    chosen: Chosen
+    device: str = "auto"
+    resume: bool = False
+    overwrite: bool = False
+    init_from: str | os.PathLike[str] | None = None
+    progress: Progress = silent
+
+
+@dataclass(frozen=True)
+class Job:
+    """A run that is under way."""
+
+    graph: Graph  # with its held-out facts
+    checkpointer: Checkpointer
+    device: torch.device
     progress: Progress
 
+    @property
+    def record(self) -> Record:
+        return self.checkpointer.record
 
-@torch.enable_grad()
+    @property
+    def settings(self) -> Settings:
+        return self.record.settings
+
+    def move_on(self, stage: Stage, results: dict[str, Arrays]) -> None:
+        """Save the last stage's results, and with them that this stage comes next."""
+        self.record.state.stage = stage
+        if stage == "refit":
+            self.record.state.stage_steps, self.record.state.stage_seconds = 0, 0.0
+        self.checkpointer.save(results)
+
+
+@ordinary_torch()
+@flushing_denormals()
 def train(request: Request) -> None:
     if request.resume and request.overwrite:
         raise IntseError("Choose one of --resume and --overwrite.")
     device = choose_device(request.device)
-    if team.size() > 1 and device.index is not None:
+    if world.launched() > 1 and device.index is not None:
         raise IntseError("Each process takes the GPU of its own number, so give --device cuda.")
     folder = Folder(request.out)
-    gpus = [device] if device.type == "cuda" else []
-    # Settings are checked before the folder is made, so that a refusal leaves nothing behind.
-    plan = None if request.resume and folder.holds_run else _plan(request, device)
-    with folder.locked(), torch.random.fork_rng(gpus), flushing_denormals():
-        if not folder.holds_run:
-            folder.commit({}, {})  # claims the folder before any part is in it
-        if request.overwrite or not Folder(folder.path).open().record:
-            stages = _started(request, folder, *(plan or _plan(request, device)), device)
-        elif request.resume:
-            stages = _resumed(request, device)
+    # The split and the settings come before the folder is made, so that a refusal leaves nothing behind.
+    start = None if request.resume and folder.holds_run else _planned(request, device)
+    with folder.locked():
+        working = replacing.folder_to_train_in(folder, resume=request.resume, overwrite=request.overwrite)
+        if working.record:
+            job = _resumed(request, working, device)
         else:
-            raise IntseError(
-                f"{folder.path} already holds a run. Use --resume, --overwrite or another --out."
-            )
-        stages.run()
+            job = _started(request, start or _planned(request, device), working, device)
+        with world.sharing(_packed(job)) if world.launched() > 1 else nullcontext():
+            _run_stages(job)
+        if working.path != folder.path:
+            replacing.take_over(folder)
 
 
-def _plan(request: Request, device: torch.device) -> tuple[Graph, Settings]:
-    given, chosen, parent = request.graph, request.chosen, request.parent
-    graph = held_out(given, chosen.get("holdout"), chosen.get("seed", Settings.seed))
-    if parent is not None:
-        chosen = transfer.inherited(parent, chosen)
-        graph = transfer.without_seen_holdout(graph, parent, may_move=not given.is_split)
-    settings = resolve(graph, chosen, relative_speed(chosen.get("precision", Settings.precision), device))
-    check_fits(graph, settings, device)
-    return graph, settings
+def _run_stages(job: Job) -> None:
+    """From whichever stage the record is at. Under `torchrun`, every process runs this."""
+    state, load = job.record.state, job.checkpointer.load
+    trained = Trained(load(parts.WEIGHTS) or load(parts.INITIAL), load(parts.CHECKPOINT))
+    ranks, counts = load(parts.RANKS), load(parts.COUNTS)
+
+    if state.stage == "fit":
+        trained = _fit(job, job.graph, trained)
+        job.move_on("evaluate", {parts.WEIGHTS: trained.weights, parts.CHECKPOINT: trained.checkpoint})
+
+    if state.stage == "evaluate":
+        ranks = _evaluate(job, trained.weights)
+        job.move_on("calibrate", {parts.RANKS: ranks})
+
+    if state.stage == "calibrate":
+        with world.waiting_for_first():
+            is_wanted = job.settings.evidence and world.is_first()
+            fitted = _calibrate(job, trained.weights, ranks) if is_wanted else {}
+        counts = fitted.get(parts.COUNTS, {})
+        job.move_on("refit" if job.record.refits else "done", fitted)
+
+    if state.stage == "refit":
+        every_fact = replace(job.graph, train=job.graph.facts, valid=no_facts(), test=no_facts())
+        trained = _fit(job, every_fact, trained)
+        with world.waiting_for_first():
+            if counts:
+                job.progress(Update("Counting paths", 0))
+                counts = evidence.refitted_counts(job.graph, counts, job.settings)
+        job.move_on("done", {parts.WEIGHTS: trained.weights, parts.CHECKPOINT: {}, parts.COUNTS: counts})
 
 
-def _started(
-    request: Request, folder: Folder, graph: Graph, settings: Settings, device: torch.device
-) -> Stages:
-    request.progress(Update("Preparing", 0))
-    state = State()
-    if settings.teacher_dimension and "teacher_dimension" not in request.chosen:
-        start = time.perf_counter()
-        changes = teacher_changes(graph, settings, device, request.progress)
-        settings = resolve(
-            graph, {"teacher_dimension": settings.teacher_dimension, **changes, **request.chosen}
+def _fit(job: Job, graph: Graph, start: Trained) -> Trained:
+    return fit(TrainingData.of(graph, job.settings.target), start, job.checkpointer, job.device, job.progress)
+
+
+def _evaluate(job: Job, weights: Arrays) -> Arrays:
+    """The network's own ranks of the held-out facts."""
+    ranker: Callable[..., Ranks]
+    if world.is_shared():
+        shard = Shard(job.graph.sizes, job.settings, job.device.type, as_tensors(weights))
+        model, ranker = shard.model, shard.rank
+    else:
+        model = restored_model(job.graph, job.settings, weights, job.device)
+        ranker = partial(rank, Scorer(model))
+    most = affordable_facts(model, job.record.state.examples * example_values(model, job.settings))
+    with keeping_freed_memory():
+        return measure(ranker, job.graph, most, job.progress)
+
+
+def _calibrate(job: Job, weights: Arrays, ranks: Arrays) -> dict[str, Arrays]:
+    """The parts that hold evidence and probabilities. None, if they cannot be fitted."""
+    # A table that is shared out may not fit on one device.
+    device = torch.device("cpu") if world.is_shared() else job.device
+    scorer = Scorer(restored_model(job.graph, job.settings, weights, device))
+    inherited = job.checkpointer.load(parts.INHERITED)
+    fitted = evidence.fit_evidence(
+        scorer,
+        job.graph,
+        ranks,
+        job.settings,
+        refits=job.record.refits,
+        inherited=inherited,
+        progress=job.progress,
+    )
+    if fitted is None:
+        return {}
+    return {parts.COUNTS: fitted.counts, parts.RERANKER: fitted.reranker, parts.RANKS: ranks | fitted.ranks}
+
+
+@ordinary_torch()
+@flushing_denormals()
+def calibrate(
+    path: str | os.PathLike[str], chosen: Chosen, overwrite: bool, device: str, progress: Progress
+) -> None:
+    """The calibrate stage alone, for a saved run. `chosen` settings replace the run's."""
+    folder = Folder(path).open()
+    with folder.locked():
+        saved = SavedRun(path)
+        _check_can_calibrate(saved, may_replace=overwrite or bool(chosen))
+        record = replace(saved.record, settings=replace(saved.settings, evidence=True, **chosen))
+        job = Job(
+            saved.graph, Checkpointer(record, folder.open(), saved.history), choose_device(device), progress
         )
-        state.seconds = state.trial_seconds = time.perf_counter() - start
-    model = started_model(graph, settings)
-    if request.parent is not None:
-        transfer.carry_over(model, graph, request.parent)
-    journal = Journal(folder, state, unsaved=dict(parts.pack_graph(graph)))
-    journal.keep_weights(model.state_dict())
-    journal.save(
-        settings=asdict(settings),
+        if not (fitted := _calibrate(job, saved.weights, _evaluate(job, saved.weights))):
+            raise IntseError(f"Evidence could not be fitted for {saved.path}, which is unchanged.")
+        job.checkpointer.save(fitted)
+
+
+def _check_can_calibrate(saved: SavedRun, may_replace: bool) -> None:
+    if saved.was_refitted:
+        raise IntseError(
+            f"{saved.path} ended by training on its held-out facts, so none is left to calibrate on.\n"
+            "Train again with evidence on, or with --set refit_share=0 to keep them unseen."
+        )
+    if not len(saved.graph.valid):
+        raise IntseError(
+            f"{saved.path} has no validation facts to calibrate on. Train again with some held out."
+        )
+    if saved.reranker and not may_replace:
+        raise IntseError(
+            f"{saved.path} already has evidence. To fit it again, give --overwrite or --missing-share."
+        )
+
+
+@dataclass(frozen=True)
+class _Start:
+    plan: planning.Plan
+    parent: SavedRun | None
+    is_reviewed: bool
+
+
+def _planned(request: Request, device: torch.device) -> _Start:
+    parent = None if request.init_from is None else SavedRun(request.init_from)
+    plan = planning.plan(request.graph, request.chosen, parent, device)
+    if verdicts := replacing.reviewed_verdicts(Folder(request.out)):
+        plan = replace(plan, graph=with_earlier_verdicts(plan.graph, verdicts))
+    return _Start(plan, parent, bool(verdicts or (parent and parent.record.reviewed)))
+
+
+def _started(request: Request, start: _Start, folder: Folder, device: torch.device) -> Job:
+    """Try a teacher if one is on offer, initialise the model, and save all that a resumption would need."""
+    request.progress(Update("Preparing", 0))
+    plan, parent, graph = start.plan, start.parent, start.plan.graph
+    resolution, state = plan.resolved(), TrainingState()
+    data = TrainingData.of(graph, resolution.settings.target)
+    if resolution.wants_teacher_trial:
+        began = time.perf_counter()
+        outcome = distillation.try_teacher(
+            data, resolution.settings, plan.circumstances, device, request.progress
+        )
+        resolution = plan.resolved(outcome)
+        state.seconds = state.trial_seconds = time.perf_counter() - began
+    settings = resolution.settings
+    log.info("Settings follow %s.", "; ".join(decision.reason for decision in resolution.decisions))
+
+    model, inherited = initial_model(data, settings), {}
+    if parent is not None:
+        start_from_parent(model, graph, parent)
+        if parent.reranker:
+            inherited = evidence.inheritance(parent.reranker, parent.counts, parent.graph, graph)
+
+    record = Record(
+        settings,
         data=parts.describe_data(request.graph),
         refits=graph.is_split and not request.graph.is_split and settings.refit_share > 0,
         parameters=model.parameter_count(),
         reconstructed=model.reconstructed,
-        environment={
-            "intse": version("intse"),
-            "torch": torch.__version__,
-            "device": device.type,
-            "precision": choose_precision(settings.precision, device),
-            "threads": torch.get_num_threads(),
-            "processes": team.size(),
-        },
+        environment=_environment(settings, device),
+        state=state,
+        decisions=resolution.decisions,
+        also_in_train=plan.also_in_train,
+        reviewed=start.is_reviewed,
     )
-    return Stages(graph, settings, device, journal, request.progress)
+    contents = {
+        **parts.pack_graph(graph),
+        parts.LINEAGE: parts.pack_triples(plan.lineage),
+        parts.INITIAL: parts.pack_arrays(as_arrays(model.state_dict())),
+        parts.INHERITED: parts.pack_arrays(inherited) if inherited else None,
+    }
+    folder.commit(asdict(record), contents)
+    return Job(graph, Checkpointer(record, folder), device, request.progress)
 
 
-def _resumed(request: Request, device: torch.device) -> Stages:
-    saved = SavedRun(request.out)
-    settings = resumed_settings(saved, request.graph, request.chosen)
-    check_fits(saved.graph, settings, device)
-    journal = Journal.of(saved.folder)
-    if settings != saved.settings:
-        journal.state.stage = "fit"
-        journal.unsaved |= dict.fromkeys(parts.MEASURED)
-        journal.save(settings=asdict(settings))
-    if journal.state.stage == "done":
+def _environment(settings: Settings, device: torch.device) -> Environment:
+    precision = choose_precision(settings.precision, device)
+    versions = version("intse"), str(torch.__version__)
+    return Environment(*versions, device.type, precision, torch.get_num_threads(), world.launched())
+
+
+def _resumed(request: Request, folder: Folder, device: torch.device) -> Job:
+    record, graph = Record.from_json(folder.record), parts.read_graph(folder)
+    settings = resumed_settings(record, request.graph, planning.with_target_label(request.chosen, graph))
+    check_fits(graph, settings, device)
+    if settings != record.settings:  # a higher limit
+        record.settings, record.state.stage = settings, "fit"
+    checkpointer = Checkpointer(record, folder, parts.read_history(folder))
+    if record.state.stage == "fit":
+        checkpointer.save({part: {} for part in parts.MEASURED})
+    if record.state.stage == "done":
         log.info("This run has already finished.")
-    return Stages(saved.graph, settings, device, journal, request.progress)
+    return Job(graph, checkpointer, device, request.progress)
+
+
+def _packed(job: Job) -> dict[str, bytes]:
+    graph = {part: content for part, content in parts.pack_graph(job.graph).items() if content}
+    return {**graph, "record": json.dumps(asdict(job.record)).encode()}
+
+
+@ordinary_torch()
+@flushing_denormals()
+def assist(device: str) -> None:
+    """Under `torchrun`, in any process but the first: share each of its trainings, until it has no more."""
+    for packed in world.jobs():
+        checkpointer = Checkpointer(Record.from_json(json.loads(packed["record"])))
+        with suppress(world.SharedError), world.in_job():  # the first process reports such an error
+            _run_stages(Job(parts.unpack_graph(packed), checkpointer, choose_device(device), silent))

@@ -6,7 +6,7 @@ from toys import SMALL, split_towns
 import intse
 from intse import IntseError
 from intse.experiments.printed import FB, TABLES
-from intse.training.learner import Learner
+from intse.training.step import TrainStep
 
 QUICK = {**SMALL, "steps": 2}
 
@@ -74,7 +74,7 @@ def test_seeds_give_a_mean_and_a_deviation_and_runs_are_shared(tmp_path, monkeyp
 
     intse.reproduce(8, split_towns(), out=tmp_path / "paper", seeds=[1], **QUICK)
     assert len(list((tmp_path / "paper").iterdir())) == 4 + 3
-    monkeypatch.delattr(Learner, "step")
+    monkeypatch.delattr(TrainStep, "run")
     assert intse.reproduce(9, split_towns(), out=tmp_path / "paper", seeds=[1, 2], **QUICK) == result
 
 

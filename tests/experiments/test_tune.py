@@ -10,7 +10,7 @@ from intse import IntseError
 from intse.experiments.spaces import grid
 from intse.graph.graph import no_facts
 from intse.settings import Settings
-from intse.training import loop
+from intse.training import trainer
 
 QUICK = {**SMALL, "steps": 20}
 
@@ -48,7 +48,7 @@ def test_an_interrupted_search_resumes_to_the_same_trials(tmp_path):
 
 
 def test_a_pruned_trial_does_not_stop_the_search(tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "_REPORT_SECONDS", 0)
+    monkeypatch.setattr(trainer, "_REPORT_SECONDS", 0)
     monkeypatch.setattr(optuna.Trial, "should_prune", lambda trial: trial.number == 1)
     result = intse.tune(split_towns(), tmp_path, trials=3, **QUICK)
     assert [trial["mrr"] is None for trial in result.trials] == [False, True, False]

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from intse.errors import IntseError
-from intse.graph.answers import AnswerIndex, both_directions
+from intse.graph.answers import both_directions
 from intse.settings import Settings
 from intse.training.batches import FactBatches, QueryBatches
+from intse.training.data import TrainingData
 
 ENTITIES = 30
 
@@ -17,7 +18,7 @@ def random_graph(seed):
     answers = {}
     for entity, relation, answer in both_directions(facts, 2).tolist():
         answers.setdefault((entity, relation), set()).add(answer)
-    return AnswerIndex(facts, ENTITIES, 2), answers
+    return TrainingData((ENTITIES, 2), facts), answers
 
 
 def epoch(batches, number=0):
@@ -31,29 +32,29 @@ def queries(batch):
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("size", [2, 7, 1000])
 def test_an_epoch_has_each_query_once_with_all_its_answers(seed, size):
-    index, answers = random_graph(seed)
+    data, answers = random_graph(seed)
     found = []
-    for batch in epoch(QueryBatches(index, Settings(batch_size=size, seed=seed))):
+    for batch in epoch(QueryBatches(data, Settings(batch_size=size, seed=seed))):
         assert len(batch.entities) > 1
         found += [(query, set(batch.columns[batch.rows == row])) for row, query in enumerate(queries(batch))]
     assert sorted(found) == sorted(answers.items())
 
 
 def test_queries_are_drawn_and_weighted_by_their_answers():
-    index, answers = random_graph(0)
-    batches = QueryBatches(index, Settings(batch_size=1000, draw_power=0.5, weight_power=0.5))
+    data, answers = random_graph(0)
+    batches = QueryBatches(data, Settings(batch_size=1000, draw_power=0.5, weight_power=0.5))
     weight = Counter()
     for number in range(300):
         (batch,) = epoch(batches, number)
         for query, share in zip(queries(batch), batch.weights, strict=True):
             weight[query] += share / 300
-    expected = {query: len(tails) / len(index.answers) for query, tails in answers.items()}
+    expected = {query: len(tails) / (2 * len(data.train)) for query, tails in answers.items()}
     assert weight == pytest.approx(expected, rel=0.1)
 
 
 def test_a_shared_sample_marks_every_answer_that_it_holds():
-    index, answers = random_graph(1)
-    for batch in epoch(QueryBatches(index, Settings(batch_size=4, candidates=3))):
+    data, answers = random_graph(1)
+    for batch in epoch(QueryBatches(data, Settings(batch_size=4, candidates=3))):
         assert len(batch.candidates) < ENTITIES
         for row, query in enumerate(queries(batch)):
             marked = set(batch.candidates[batch.columns[batch.rows == row]])
@@ -65,9 +66,9 @@ def test_a_shared_sample_marks_every_answer_that_it_holds():
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("negatives", [5, 1000])
 def test_negatives_are_distinct_and_never_answers(seed, negatives):
-    index, answers = random_graph(seed)
+    data, answers = random_graph(seed)
     facts = []
-    for batch in epoch(FactBatches(index, Settings(batch_size=16, negatives=negatives, seed=seed))):
+    for batch in epoch(FactBatches(data, Settings(batch_size=16, negatives=negatives, seed=seed))):
         for query, (answer, *drawn) in zip(queries(batch), batch.candidates.tolist(), strict=True):
             assert len(set(drawn)) == min(negatives, ENTITIES - max(map(len, answers.values())))
             assert not set(drawn) & answers[query]
@@ -76,7 +77,7 @@ def test_negatives_are_distinct_and_never_answers(seed, negatives):
 
 
 def test_negatives_are_uniform():
-    batches = FactBatches(AnswerIndex(np.array([[0, 0, 3], [0, 0, 4]]), 8, 1), Settings(negatives=2))
+    batches = FactBatches(TrainingData((8, 1), np.array([[0, 0, 3], [0, 0, 4]])), Settings(negatives=2))
     drawn = np.concatenate(
         [(batch := batches.at(step)).candidates[batch.entities == 0, 1:] for step in range(1000)]
     )
@@ -87,4 +88,4 @@ def test_negatives_are_uniform():
 
 def test_a_graph_with_no_negatives_is_refused():
     with pytest.raises(IntseError, match="regime=1-n"):
-        FactBatches(AnswerIndex(np.array([[0, 0, 0], [0, 0, 1]]), 2, 1), Settings())
+        FactBatches(TrainingData((2, 1), np.array([[0, 0, 0], [0, 0, 1]])), Settings())

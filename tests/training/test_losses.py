@@ -9,7 +9,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from intse.settings import Settings
-from intse.training.batches import Batch
+from intse.training.batch import Batch
 from intse.training.losses import LOSSES
 from intse.training.optimizer import Optimizer, orthogonalised
 

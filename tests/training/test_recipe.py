@@ -1,16 +1,18 @@
 """The default recipe follows a graph's size and the time allowed."""
 
-import numpy as np
+from dataclasses import asdict
+
 import pytest
 
-from intse.graph.graph import Graph, Vocabulary
-from intse.training.presets import resolve
+from intse.models import MODELS
+from intse.settings import Settings
+from intse.settings.recipe import GraphSize
+from intse.settings.resolving import Circumstances, resolve
 
 
 def settings(entities, facts_each, speed=1, **chosen):
-    facts = np.broadcast_to(np.zeros(3, np.int64), (entities * facts_each, 3))
-    graph = Graph(Vocabulary("entity", range(entities)), Vocabulary("relation", ["r"]), facts, facts[:1])
-    return resolve(graph, chosen, speed)
+    given = Circumstances(GraphSize(entities, entities * facts_each), True, speed=speed)
+    return resolve(chosen, given, MODELS).settings
 
 
 @pytest.mark.parametrize("facts_each", [2, 10])
@@ -44,3 +46,51 @@ def test_a_small_graph_is_regularised_less_in_a_few_seconds():
 def test_a_distance_model_takes_a_loss_that_suits_the_regime():
     assert settings(100, 20, model="transe").loss == "adversarial"
     assert settings(100, 20, model="transe", regime="1-n").loss == "softmax"
+
+
+FB15K_237 = GraphSize(14_541, 272_115)
+
+
+@pytest.mark.parametrize(
+    ("chosen", "more"),
+    [
+        ({}, {"holdout": 0.07}),
+        ({"time_limit": 600}, {}),
+        ({"time_limit": 600}, {"teacher_trial": "light penalty"}),
+        ({"time_limit": 600}, {"teacher_trial": "no teacher"}),
+        ({"model": "transe"}, {}),
+        ({"preset": "paper"}, {}),
+        ({}, {"parent": Settings(target="Cures"), "new_share": 0.02}),
+    ],
+    ids=str,
+)
+def test_restating_any_default_changes_nothing(chosen, more):
+    given = Circumstances(FB15K_237, True, **more)
+    usual = resolve(chosen, given, MODELS)
+    for name, value in asdict(usual.settings).items():
+        restated = resolve({**chosen, name: value}, given, MODELS)
+        assert (restated.settings, restated.wants_teacher_trial) == (
+            usual.settings,
+            usual.wants_teacher_trial,
+        )
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "muon"])
+def test_the_networks_optimiser_does_not_decide_on_the_teacher(optimizer):
+    assert settings(15_000, 20, time_limit=600, optimizer=optimizer).teacher_dimension == 512
+
+
+def test_each_value_is_recorded_under_the_reason_that_decided_it():
+    resolution = resolve({"time_limit": 600, "filters": 5}, Circumstances(FB15K_237, True), MODELS)
+    graph, teacher, user = resolution.decisions
+    assert (graph.reason, graph.values["candidates"]) == ("the recipe for a large, dense graph", 2000)
+    assert (teacher.reason, teacher.values["dimension"]) == ("a teacher, as the time allows", 256)
+    assert (user.reason, user.values) == ("your choices", {"time_limit": 600, "filters": 5, "steps": 0})
+    assert Settings(**graph.values, **teacher.values, **user.values) == resolution.settings
+
+
+def test_an_update_is_shorter_and_gentler_unless_a_limit_is_given():
+    given = Circumstances(FB15K_237, True, parent=Settings(), new_share=0.04)
+    update, further = (resolve(chosen, given, MODELS).settings for chosen in ({}, {"time_limit": 60}))
+    assert (update.steps, update.learning_rate) == (round(0.2 * 5314), pytest.approx(0.002))
+    assert (further.steps, further.learning_rate) == (0, 0.01)

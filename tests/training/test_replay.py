@@ -3,17 +3,21 @@
 Like a graph, a trace fixes every Python number and branch, and refuses to read a tensor's value.
 """
 
+from contextlib import nullcontext
+
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
-from toys import SMALL, split_towns
+from toys import SMALL, split_towns, with_types_and_false
 
 from intse.models import MODELS
 from intse.models.weights import new_model
 from intse.training import replay
-from intse.training.learner import Learner
-from intse.training.presets import resolve
+from intse.training.data import TrainingData
+from intse.training.distillation import objective_for
+from intse.training.planning import settings_for
+from intse.training.step import TrainStep
 
 STEPS = 8
 CASES = [
@@ -23,23 +27,29 @@ CASES = [
     {"optimizer": "adagrad"},
     {"candidates": 8, "row_rate": 2},
     {"candidates": 8, "teacher_dimension": 16},
+    {"guided": True, "teacher_dimension": 16},
+    {"guided": True, "preset": "paper-wn"},
 ]
 
 
-def learner(chosen, device="cpu"):
-    graph = split_towns()
-    settings = resolve(
+def train_step(chosen, device="cpu"):
+    graph, chosen = split_towns(), dict(chosen)
+    if chosen.pop("guided", False):
+        graph = with_types_and_false(graph)
+    settings = settings_for(
         graph, {**SMALL, "dimension": 36, "batch_size": 1000, "precision": "float32", **chosen}
     )
     torch.manual_seed(0)
-    built = Learner(new_model(graph, settings).to(device), graph.train, settings)
-    for module in built._trained.modules():
+    built = TrainStep(
+        new_model(graph, settings).to(device), TrainingData.of(graph), settings, objective_for(settings)
+    )
+    for module in built.trained.modules():
         module.sparse_gradient = False
     return built
 
 
 def losses(taught):
-    return torch.stack([taught.step(number, 0.001 * (number + 1))[0] for number in range(STEPS)]).cpu()
+    return torch.stack([taught.run(number, 0.001 * (number + 1))[0] for number in range(STEPS)]).cpu()
 
 
 class Tape(TorchDispatchMode):
@@ -69,15 +79,20 @@ class Tape(TorchDispatchMode):
 class Tracer:
     def __init__(self, taught):
         self.taught, self.replays = taught, 0
+        self.sync_mode, self.recordings = "default", 0
 
     def warm_up(self, work):
-        return work()
+        with Tape() if self.sync_mode == "error" else nullcontext():
+            return work()
 
     def record(self, work):
+        self.recordings += 1
         before = {name: tensor.clone() for name, tensor in self.taught.state().items()}
-        with torch.random.fork_rng(), Tape() as tape:
+        random = self.taught.generator.get_state()
+        with Tape() as tape:
             loss = work()
-        self.taught.restore(saved=before)  # recording a graph runs nothing
+        self.taught.generator.set_state(random)
+        self.taught.restore(before)  # recording a graph runs nothing
 
         def again():
             self.replays += 1
@@ -90,31 +105,33 @@ class Tracer:
 def traced(taught, monkeypatch):
     tracer = Tracer(taught)
     monkeypatch.setattr(replay, "Recorder", lambda _: tracer)
-    taught.replayer = replay.Replayer(taught.device)
+    monkeypatch.setattr(torch.cuda, "get_sync_debug_mode", lambda: tracer.sync_mode)
+    monkeypatch.setattr(torch.cuda, "set_sync_debug_mode", lambda mode: setattr(tracer, "sync_mode", mode))
+    taught.replayer = replay.Replayer(taught.generator)
     return tracer
 
 
 @pytest.mark.parametrize("chosen", CASES, ids=str)
 def test_replayed_steps_equal_plain_ones(chosen, monkeypatch):
-    taught = learner(chosen)
+    taught = train_step(chosen)
     tracer = traced(taught, monkeypatch)
-    torch.testing.assert_close(losses(taught), losses(learner(chosen)), rtol=1e-3, atol=0)
+    torch.testing.assert_close(losses(taught), losses(train_step(chosen)), rtol=1e-3, atol=0)
     assert tracer.replays >= STEPS // 2
 
 
 def test_a_step_that_reads_a_value_runs_unrecorded(monkeypatch, caplog):
-    taught = learner({"model": "distmult"})
+    taught = train_step({"model": "distmult"})
     taught.model.query = lambda entities, relations: entities * relations * bool(entities.isfinite().all())
     tracer = traced(taught, monkeypatch)
-    torch.testing.assert_close(losses(taught), losses(learner({"model": "distmult"})))
-    assert not tracer.replays
+    torch.testing.assert_close(losses(taught), losses(train_step({"model": "distmult"})))
+    assert (tracer.recordings, tracer.sync_mode) == (0, "default")  # a spoiled capture breaks the stream
     assert "cannot be a CUDA graph" in caplog.text
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("chosen", CASES, ids=str)
 def test_cuda_graphs_equal_plain_steps(chosen, caplog):
-    plain = learner(chosen, "cuda")
+    plain = train_step(chosen, "cuda")
     plain.replayer = None
-    torch.testing.assert_close(losses(learner(chosen, "cuda")), losses(plain), rtol=1e-2, atol=0)
+    torch.testing.assert_close(losses(train_step(chosen, "cuda")), losses(plain), rtol=1e-2, atol=0)
     assert not caplog.text

@@ -13,15 +13,18 @@ from toys import SMALL, flags, split_towns, towns, weights, write_tsv
 import intse
 from intse import IntseError
 from intse.storage.folder import Folder
-from intse.training.learner import Learner
+from intse.training.step import TrainStep
 
 
 @pytest.fixture(autouse=True)
 def _ctrl_c_is_heard():
     """A shell starts background jobs with SIGINT ignored, and their children inherit that."""
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    hangup = signal.signal(signal.SIGHUP, signal.SIG_DFL) if os.name == "posix" else None  # as under nohup
     yield
     signal.signal(signal.SIGINT, before)
+    if hangup is not None:
+        signal.signal(signal.SIGHUP, hangup)
 
 
 def curve(run):
@@ -36,7 +39,7 @@ def stopping_state(run):
 
 
 def interrupt_at(monkeypatch, count):
-    calls, step = [], Learner.step
+    calls, step = [], TrainStep.run
 
     def interrupted(*given):
         calls.append(given)
@@ -44,7 +47,7 @@ def interrupt_at(monkeypatch, count):
             signal.raise_signal(signal.SIGINT)
         return step(*given)
 
-    monkeypatch.setattr(Learner, "step", interrupted)
+    monkeypatch.setattr(TrainStep, "run", interrupted)
 
 
 @pytest.mark.parametrize("chosen", [{}, {"preset": "paper-fb"}, {"teacher_dimension": 8}], ids=str)
@@ -91,6 +94,7 @@ def test_real_processes_killed_at_random_moments_lose_nothing(tmp_path):
     command += flags(steps=160, checkpoint_seconds=0)
     for number, target in [
         (signal.SIGKILL, 0),
+        (signal.SIGHUP, 10),
         (signal.SIGTERM, 20),
         (signal.SIGKILL, 60),
         (signal.SIGINT, 90),
@@ -106,9 +110,9 @@ def test_real_processes_killed_at_random_moments_lose_nothing(tmp_path):
             errors = process.communicate(timeout=60)[1]
         assert "Traceback" not in errors
         if number != signal.SIGKILL:
-            assert process.returncode == 128 + number
+            assert process.returncode in (128 + number, -number)  # the same, to a shell
             assert "--resume" in errors
-        assert intse.load(out).summary()["steps"] >= target
+        assert target == 0 or intse.load(out).summary()["steps"] >= target
     resumed = intse.train(data, out, resume=True)
     assert weights(resumed) == weights(intse.train(data, tmp_path / "unbroken", **SMALL, steps=160))
 

@@ -10,31 +10,32 @@ from torch import nn
 from toys import SMALL, split_towns
 
 import intse
-from intse.graph.answers import AnswerIndex
 from intse.models import MODELS
 from intse.models.table import Table
 from intse.models.weights import new_model
 from intse.settings import Settings
-from intse.training.batches import QueryBatches, on_device, touched_entities
-from intse.training.learner import Learner, set_row_gradients
+from intse.training.batch import on_device, touched_entities
+from intse.training.batches import QueryBatches
+from intse.training.data import TrainingData
 from intse.training.optimizer import Optimizer
-from intse.training.presets import resolve
+from intse.training.planning import settings_for
+from intse.training.step import TrainStep
 
 SAMPLED = {**SMALL, "dimension": 36, "candidates": 6, "batch_size": 6, "negatives": 2, "precision": "float32"}
 
 
-def learner(**chosen):
+def train_step(**chosen):
     graph = split_towns()
-    settings = resolve(graph, {**SAMPLED, **chosen})
+    settings = settings_for(graph, {**SAMPLED, **chosen})
     torch.manual_seed(0)
-    return Learner(new_model(graph, settings), graph.train, settings)
+    return TrainStep(new_model(graph, settings), TrainingData.of(graph), settings)
 
 
 @pytest.mark.parametrize("model", MODELS)
 def test_only_the_rows_of_a_batch_change(model):
-    taught = learner(model=model, row_rate=1)
+    taught = train_step(model=model, row_rate=1)
     before = taught.model.entities.weight.detach().clone()
-    taught.step(0, 0.01)
+    taught.run(0, 0.01)
     changed = np.flatnonzero((taught.model.entities.weight != before).any(1))
     assert changed.tolist() == touched_entities(taught.batches.at(0), len(before)).tolist()
     assert len(changed) < len(before) / 2
@@ -44,7 +45,7 @@ def test_only_the_rows_of_a_batch_change(model):
 def test_their_gradients_are_those_of_the_whole_table(model):
     gradients = []
     for by_rows in (False, True):
-        taught = learner(model=model, candidate_dropout=0)
+        taught = train_step(model=model, candidate_dropout=0)
         batch = taught.batches.at(0)
         touched = touched_entities(batch, taught.model.entity_count) if by_rows else None
         taught.find_gradients(on_device(replace(batch, touched=touched), taught.device))
@@ -58,7 +59,7 @@ def test_a_row_moves_by_its_gradient_over_the_root_of_its_mean_square():
     settings = Settings(row_rate=2, embedding_decay=1)
     optimizer = Optimizer(nn.ModuleList([table]), settings, torch.float32, table)
     for gradient in ([1.0, -1], [7.0, 7]):  # mean squares of 1 and 49, so the roots are 1 and then 5
-        set_row_gradients(table.weight, torch.tensor([1]), torch.tensor([gradient]))
+        table.set_row_gradients(torch.tensor([1]), [torch.tensor([gradient])])
         optimizer.step(0.1)
     moved = [0.9 * (0.9 - 0.2) - 0.28, 0.9 * (0.9 + 0.2) - 0.28]
     torch.testing.assert_close(table.weight.detach(), torch.tensor([[1, 1], moved, [1, 1]]))
@@ -67,7 +68,7 @@ def test_a_row_moves_by_its_gradient_over_the_root_of_its_mean_square():
 def test_each_entity_is_a_candidate_about_as_often_as_the_correction_says():
     facts = np.column_stack(synthetic.fact_ids(400, 2000))
     batches = QueryBatches(
-        AnswerIndex(facts, 400, synthetic.RELATIONS), Settings(candidates=60, batch_size=30)
+        TrainingData((400, synthetic.RELATIONS), facts), Settings(candidates=60, batch_size=30)
     )
     drawn, said = np.zeros(400), np.zeros(400)
     for step in range(2000):
@@ -82,7 +83,7 @@ def test_each_entity_is_a_candidate_about_as_often_as_the_correction_says():
 def test_a_hub_costs_a_bounded_number_of_answers_and_all_come_up():
     facts = np.array([[0, 0, tail] for tail in range(1, 2000)])
     settings = Settings(candidates=500, batch_size=8, draw_power=1, loss="softmax")
-    batches, marked = QueryBatches(AnswerIndex(facts, 2000, 1), settings), set()
+    batches, marked = QueryBatches(TrainingData((2000, 1), facts), settings), set()
     for step in range(100):
         batch = batches.at(step)
         assert np.bincount(batch.rows).max() <= 256

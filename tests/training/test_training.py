@@ -12,8 +12,8 @@ from intse import IntseError
 from intse.evaluation.ranking import rank
 from intse.evaluation.scorer import Scorer
 from intse.graph.answers import AnswerIndex
-from intse.training.learner import Learner
-from intse.training.presets import resolve
+from intse.training.planning import settings_for
+from intse.training.step import TrainStep
 from intse.training.validation import Validator
 
 
@@ -106,7 +106,7 @@ def test_keywords_override_the_config_file_and_that_the_preset(tmp_path):
     ],
 )
 def test_the_paper_preset_finds_each_benchmarks_published_settings(name, expected, datasets):
-    s = resolve(intse.read(datasets / f"{name}.tar.gz"), {"preset": "paper"})
+    s = settings_for(intse.read(datasets / f"{name}.tar.gz"), {"preset": "paper"})
     shape, dropouts = (
         (s.dimension, s.filters, s.kernel, s.reduction),
         (s.input_dropout, s.channel_dropout, s.hidden_dropout),
@@ -140,14 +140,14 @@ def test_the_weights_kept_are_the_best_on_validation(tmp_path):
 
 @pytest.mark.parametrize("data", [towns, split_towns])
 def test_a_time_limit_holds_the_whole_schedule(data, tmp_path, monkeypatch):
-    now, rates, step = [0.0], [], Learner.step
+    now, rates, step = [0.0], [], TrainStep.run
 
-    def slow_step(learner, number, rate):
+    def slow_step(train_step, number, rate):
         now[0] += 0.5
         rates.append(rate)
-        return step(learner, number, rate)
+        return step(train_step, number, rate)
 
-    monkeypatch.setattr(Learner, "step", slow_step)
+    monkeypatch.setattr(TrainStep, "run", slow_step)
     monkeypatch.setattr(time, "perf_counter", lambda: now[0])
     run = intse.train(data(), tmp_path, **SMALL, time_limit=50, learning_rate=0.01)
     assert 48 <= run.summary()["seconds"] <= 50
@@ -157,8 +157,10 @@ def test_a_time_limit_holds_the_whole_schedule(data, tmp_path, monkeypatch):
 
 
 def test_a_single_file_is_measured_and_then_learnt_whole(tmp_path, monkeypatch):
-    sizes, start = [], Learner.__init__
-    monkeypatch.setattr(Learner, "__init__", lambda *given: (sizes.append(len(given[2])), start(*given))[1])
+    sizes, start = [], TrainStep.__init__
+    monkeypatch.setattr(
+        TrainStep, "__init__", lambda *given: (sizes.append(len(given[2].train)), start(*given))[1]
+    )
     run = intse.train(towns(), tmp_path / "whole", **SMALL, steps=100, holdout=0.2)
     assert sizes == [120, 150]
     assert run.summary()["steps"] == 100
@@ -179,13 +181,13 @@ def test_with_nothing_held_out_it_trains_and_has_no_metrics(facts, holdout, tmp_
 
 
 def test_a_nan_loss_stops_training_and_leaves_the_last_checkpoint(tmp_path, monkeypatch):
-    step = Learner.step
+    step = TrainStep.run
 
-    def poisoned(learner, number, rate):
-        return step(learner, number, float("nan") if number == 4 else rate)
+    def poisoned(train_step, number, rate):
+        return step(train_step, number, float("nan") if number == 4 else rate)
 
     with monkeypatch.context() as patched:
-        patched.setattr(Learner, "step", poisoned)
+        patched.setattr(TrainStep, "run", poisoned)
         with pytest.raises(IntseError, match="NaN"):
             intse.train(split_towns(), tmp_path / "run", **SMALL, steps=9, checkpoint_seconds=0)
     assert intse.load(tmp_path / "run").summary()["steps"] == 4
@@ -194,8 +196,8 @@ def test_a_nan_loss_stops_training_and_leaves_the_last_checkpoint(tmp_path, monk
 
 
 def test_a_budget_past_the_first_cycle_goes_to_a_second_and_the_better_is_kept(tmp_path, monkeypatch):
-    rates, step = [], Learner.step
-    monkeypatch.setattr(Learner, "step", lambda *given: (rates.append(given[2]), step(*given))[1])
+    rates, step = [], TrainStep.run
+    monkeypatch.setattr(TrainStep, "run", lambda *given: (rates.append(given[2]), step(*given))[1])
     settings = {**SMALL, "first_cycle": 40, "learning_rate": 0.01}
     short = intse.train(split_towns(), tmp_path / "short", **settings, steps=40)
     first, rates[:] = rates.copy(), []

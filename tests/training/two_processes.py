@@ -1,19 +1,22 @@
-"""Run by test_team.py under torchrun. The first process prints how shared work differs from its own."""
+"""Run by test_distributed.py. The first process prints how shared work differs from its own."""
 
 import json
 
 import numpy as np
 import torch
-from toys import SMALL, split_towns
+from toys import SMALL, split_towns, with_types_and_false
 
-import intse
 from intse.graph.answers import AnswerIndex
 from intse.models import MODELS
 from intse.models.weights import new_model
-from intse.training.batches import on_device, part_of
-from intse.training.learner import Learner
-from intse.training.presets import resolve
-from intse.training.team.learner import TeamLearner
+from intse.training.batch import on_device, part_of
+from intse.training.data import TrainingData
+from intse.training.distillation import objective_for
+from intse.training.distributed import world
+from intse.training.distributed.shard import Shard
+from intse.training.distributed.step import ShardedStep
+from intse.training.planning import settings_for
+from intse.training.step import TrainStep
 
 PLAIN = {
     **SMALL,
@@ -35,30 +38,35 @@ CASES = {
 }
 
 
-class InHalves(Learner):
+class InHalves(TrainStep):
     """One process that gives batch norm each half of the batch in turn."""
 
     def _train_on(self, batch, rate):
         size = len(batch.entities)
         halves = slice(0, size // 2), slice(size // 2, size)
-        loss = sum(self._backward(on_device(part_of(batch, half), self.device)) for half in halves)
-        self._optimizer.step(rate)
+        loss = sum(
+            self.objective.backward(self.model, on_device(part_of(batch, half), self.device))
+            for half in halves
+        )
+        self.optimizer.step(rate)
         return loss
 
 
-def pair(graph, chosen, alone=Learner):
-    settings = resolve(graph, {**PLAIN, **chosen})
+def pair(graph, chosen, alone=TrainStep):
+    settings = settings_for(graph, {**PLAIN, **chosen})
     torch.manual_seed(0)
     model = new_model(graph, settings)
-    shared = TeamLearner(graph.sizes, graph.train, settings, "cpu", weights=model.state_dict())
-    return shared, alone(model, graph.train, settings)
+    given = TrainingData.of(graph), settings, objective_for(settings)
+    return ShardedStep(Shard(graph.sizes, settings, "cpu", model.state_dict()), *given), alone(model, *given)
 
 
 def gradient_error(graph, name):
     """After one step Adam's state is a multiple of the gradient, and of its square."""
-    learners = pair(graph, CASES[name], InHalves if name.startswith("batch norm") else Learner)
-    losses = [learner.step(0, 0.01)[0].item() for learner in learners]
-    shared, alone = (learner.state() for learner in learners)
+    train_steps = pair(graph, CASES[name], InHalves if name.startswith("batch norm") else TrainStep)
+    losses = [train_step.run(0, 0.01)[0].item() for train_step in train_steps]
+    shared, alone = (train_step.state() for train_step in train_steps)
+    if not world.is_first():  # only it has the whole state
+        return 0
     errors = [abs(losses[0] / losses[1] - 1)]
     for kind in ("momentum", "square", "visits"):
         if names := [name for name in alone if name.endswith(kind)]:
@@ -69,21 +77,29 @@ def gradient_error(graph, name):
 
 def rank_error(graph, model):
     known = AnswerIndex(graph.facts, *graph.sizes)
-    learners = pair(graph, {"model": model, "dimension": 36})
-    return float(np.abs(np.subtract(*(learner.rank(graph.test, known) for learner in learners))).max())
+    train_steps = pair(graph, {"model": model, "dimension": 36})
+    return float(
+        np.abs(np.subtract(*(train_step.rank(graph.test, known) for train_step in train_steps))).max()
+    )
 
 
 if __name__ == "__main__":
-    intse.api.join_processes()
+    world.join()
     graph = split_towns()
     found = {
-        "gradient errors": {name: gradient_error(graph, name) for name in CASES},
+        "gradient errors": {name: gradient_error(graph, name) for name in CASES}
+        | {
+            "types and false facts": gradient_error(
+                with_types_and_false(graph), "no batch norm, sampled candidates"
+            )
+        },
         "rank errors": {model: rank_error(graph, model) for model in MODELS},
     }
     shared, _ = pair(graph, {})
     held = {
         name: len(tensor)
-        for name, tensor in shared._held().items()
+        for name, tensor in shared.held().items()
         if "entities.weight" in name and tensor.dim()
     }
-    print(json.dumps({**found, "rows held": held, "entities": len(graph.entities)}))
+    if world.is_first():
+        print(json.dumps({**found, "rows held": held, "entities": len(graph.entities)}))

@@ -8,14 +8,14 @@ from typer import Argument, Option
 
 from intse import api
 from intse.cli import options
-from intse.cli.options import Columns, Data, Device, Json, chosen_settings
+from intse.cli.options import Columns, Device, Json, chosen_settings
 from intse.cli.output import say, show_json, show_table
 from intse.cli.progress import showing_progress
 from intse.errors import IntseError
 
 
 def tune(
-    data: Data,
+    data: options.DataFiles,
     out: Annotated[Path, Option(metavar="DIR", help="Where the search is kept. Give it again to resume.")],
     method: Annotated[
         Literal["bayes", "grid"], Option(help="Bayesian with pruning, or the paper's grid.")
@@ -28,6 +28,8 @@ def tune(
     seed: options.Seed = None,
     pairs: options.Pairs = None,
     columns: Columns = None,
+    where: options.Where = None,
+    encoding: options.Encoding = None,
     device: Device = "auto",
     json: Json = False,
 ) -> None:
@@ -35,11 +37,13 @@ def tune(
     chosen = chosen_settings(
         pairs, model=model, preset=preset, epochs=epochs, time_limit=time_limit, seed=seed
     )
-    graph = api.read(data, columns=columns)
     with showing_progress() as progress:
         result = api.tune(
-            graph, out, method=method, trials=trials, device=device, progress=progress, **chosen
-        )
+            data, out, columns=columns, where=where, encoding=encoding,
+            method=method, trials=trials, device=device, progress=progress, **chosen,
+        )  # fmt: skip
+    if result is None:  # under torchrun, the first process shows the result
+        return None
     if json:
         return show_json(asdict(result))
     show_table(["Setting", "Best"], [(name, f"{value:.4g}") for name, value in result.best.items()])
@@ -50,7 +54,12 @@ def tune(
 def reproduce(
     table: Annotated[int, Argument(metavar="TABLE", help="Its number in the paper, from 2 to 9.")],
     data: Annotated[
-        str | None, Option("--data", metavar="DATA", help="By default, the table's own benchmarks.")
+        list[str] | None,
+        Option(
+            "--data",
+            metavar="DATA",
+            help="By default, the table's own benchmarks. May be repeated, for one graph.",
+        ),
     ] = None,
     preset: options.Preset = None,
     seeds: Annotated[
@@ -63,6 +72,9 @@ def reproduce(
     out: Annotated[Path, Option(metavar="DIR", help="Where runs are kept, shared and resumed.")] = Path(
         "runs/paper"
     ),
+    columns: Columns = None,
+    where: options.Where = None,
+    encoding: options.Encoding = None,
     layout: Annotated[Literal["table", "markdown", "latex", "json"], Option("--format")] = "table",
     device: Device = "auto",
     json: Json = False,
@@ -74,8 +86,11 @@ def reproduce(
     numbers = [int(seed) for seed in seeds.split(",")]
     with showing_progress() as progress:
         result = api.reproduce(
-            table, data, out=out, seeds=numbers, device=device, progress=progress, **chosen
-        )
+            table, data or None, columns=columns, where=where, encoding=encoding,
+            out=out, seeds=numbers, device=device, progress=progress, **chosen,
+        )  # fmt: skip
+    if result is None:
+        return None
     if json or layout == "json":
         return show_json(result.to_dict())
     lines = result.notes

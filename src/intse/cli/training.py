@@ -8,7 +8,7 @@ from typer import Option
 
 from intse import api
 from intse.cli import options
-from intse.cli.options import Columns, Data, Device, Json, chosen_settings
+from intse.cli.options import Columns, Device, Json, chosen_settings
 from intse.cli.output import say, show_json, show_table
 from intse.cli.progress import showing_progress
 from intse.cli.tables import show_evaluation, show_explanation
@@ -16,16 +16,22 @@ from intse.settings import FIELDS
 
 _RECOVERED_FOR_EACH_RELATION = 3
 
+MissingShare = Annotated[
+    float | None, Option(metavar="FRACTION", help=FIELDS["missing_share"].metadata["help"])
+]
+
 
 def train(
-    data: Data,
+    data: options.DataFiles,
     out: Annotated[Path, Option(metavar="RUN", help="The run folder to write.")],
+    target: Annotated[str | None, Option(metavar="RELATION", help=FIELDS["target"].metadata["help"])] = None,
     model: options.ModelName = None,
     preset: options.Preset = None,
     epochs: options.Epochs = None,
     steps: options.Steps = None,
     time_limit: options.TimeLimit = None,
     holdout: options.Holdout = None,
+    missing_share: MissingShare = None,
     seed: options.Seed = None,
     config: Annotated[
         Path | None, Option(metavar="FILE.toml", help="Settings, as name = value lines.")
@@ -35,9 +41,16 @@ def train(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the run in --out.")] = False,
     init_from: Annotated[Path | None, Option(metavar="RUN", help="Start from another run's weights.")] = None,
     columns: Columns = None,
-    names: Annotated[
-        Path | None, Option(metavar="FILE", help="Rows of a label and its display name.")
-    ] = None,
+    where: options.Where = None,
+    encoding: options.Encoding = None,
+    names: options.Names = None,
+    relation_names: options.RelationNames = None,
+    types: options.Types = None,
+    texts: options.Texts = None,
+    false: options.FalseFacts = None,
+    name_column: options.NameColumn = None,
+    type_column: options.TypeColumn = None,
+    text_column: options.TextColumn = None,
     tensorboard: Annotated[
         Path | None, Option(metavar="DIR", help="Log curves here for TensorBoard.")
     ] = None,
@@ -45,21 +58,44 @@ def train(
     json: Json = False,
 ) -> None:
     """Train a model, and measure it on held-out facts."""
-    limits = {"epochs": epochs, "steps": steps, "time_limit": time_limit}
-    chosen = chosen_settings(pairs, model=model, preset=preset, holdout=holdout, seed=seed, **limits)
-    api.join_processes()  # before reading, which only the first one does
-    graph = api.read(data, columns=columns, names=names)
+    chosen = chosen_settings(
+        pairs, target=target, model=model, preset=preset, epochs=epochs, steps=steps, time_limit=time_limit,
+        holdout=holdout, missing_share=missing_share, seed=seed,
+    )  # fmt: skip
     with showing_progress() as progress:
         run = api.train(
-            graph, out,
+            data, out, columns=columns, where=where, encoding=encoding,
+            names=names, relation_names=relation_names, types=types, texts=texts, false=false,
+            name_column=name_column, type_column=type_column, text_column=text_column,
             config=config, device=device, resume=resume, overwrite=overwrite, init_from=init_from,
             tensorboard=tensorboard, progress=progress, **chosen,
         )  # fmt: skip
+    if run is None:  # under torchrun, the first process shows the result
+        return
     if json:
         show_json(run.summary())
     else:
         _show_result(run)
         say(f"Saved in {out}")
+
+
+def calibrate(
+    run: options.RunFolder,
+    missing_share: MissingShare = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Fit again, if the run has evidence.")] = False,
+    device: Device = "auto",
+    json: Json = False,
+) -> None:
+    """Fit evidence and probabilities for a run that has none."""
+    with showing_progress() as progress:
+        fitted = api.calibrate(
+            run, missing_share=missing_share, overwrite=overwrite, device=device, progress=progress
+        )
+    if json:
+        show_json(fitted.summary())
+    else:
+        show_evaluation(fitted.evaluate("test" if len(fitted.graph.test) else "valid"))
+        say(f"Saved evidence and probabilities in {run}")
 
 
 def _show_result(run: api.Run) -> None:
@@ -78,11 +114,12 @@ def _show_result(run: api.Run) -> None:
 
 def demo(
     out: Annotated[Path, Option(metavar="RUN", help="The run folder to write.")] = Path("intse-demo"),
+    device: Device = "auto",
     json: Json = False,
 ) -> None:
     """Train on a small graph of countries, and see it recover hidden facts."""
     with showing_progress() as progress:
-        result = api.demo(out, progress=progress)
+        result = api.demo(out, device=device, progress=progress)
     if json:
         recovered = [fact.to_dict() for fact in result.recovered]
         return show_json(
@@ -125,4 +162,4 @@ def settings(json: Json = False) -> None:
         )
 
 
-COMMANDS = (demo, train, settings)
+COMMANDS = (demo, train, calibrate, settings)

@@ -1,31 +1,31 @@
 """Running what one of the paper's tables needs."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import logging
 import statistics
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
+from intse import pipeline
 from intse.errors import IntseError
 from intse.experiments.comparison import Comparison, Figure, Line
 from intse.experiments.printed import TABLES, PaperTable, Row
 from intse.graph.graph import SPLITS, Graph
 from intse.io.reading import read
 from intse.models import model_class
+from intse.models.randomness import drawing_from
 from intse.models.weights import new_model
+from intse.progress import Progress
+from intse.run import Run
+from intse.settings import LIMITS
 from intse.storage.parts import describe_data
 from intse.training.holdout import held_out
-from intse.training.presets import LIMITS, resolve
-
-if TYPE_CHECKING:
-    from intse.run import Run
+from intse.training.planning import settings_for
 
 log = logging.getLogger("intse")
 
@@ -35,10 +35,12 @@ _COUNTS, _PARAMETERS = 2, 6  # the tables that need no training
 def reproduce(
     number: int,
     data: Any,
+    options: Mapping[str, Any],
     out: Path,
     seeds: Sequence[int],
     chosen: Mapping[str, Any],
-    train: Callable[..., Run],
+    device: str,
+    progress: Progress,
 ) -> Comparison:
     """`chosen` settings apply to every row. With no `data`, the table's own benchmarks are used."""
     if number not in TABLES:
@@ -52,13 +54,11 @@ def reproduce(
     trains = number not in (_COUNTS, _PARAMETERS)
     lines, notes = [], list(table.notes)
     for source in table.datasets if data is None else [data]:
-        graph = read(source)
-        dataset = _benchmark_with_sizes(graph) or (
-            Path(source).name if isinstance(source, str | Path) else "your data"
-        )
+        graph = read(source, **options)
+        dataset = _benchmark_with_sizes(graph) or _name_of(source)
         if trains:
-            graph = held_out(graph, chosen.get("holdout"), 0)  # one split for every row and seed
-        runs = _Runs(graph, out, train)
+            graph = held_out(graph, chosen)  # one split for every row and seed
+        runs = _Runs(graph, out, device, progress)
         for row in table.rows:
             if trains:
                 log.info("%s: %s", dataset, row.label)
@@ -79,6 +79,12 @@ def reproduce(
     )
 
 
+def _name_of(source: Any) -> str:
+    paths = source if isinstance(source, list) else [source]
+    are_paths = all(isinstance(path, str | Path) for path in paths)
+    return ", ".join(Path(path).name for path in paths) if are_paths else "your data"
+
+
 def _sizes(graph: Graph) -> dict[str, float]:
     splits = {split: len(graph.split(split)) for split in SPLITS}
     return {"entities": len(graph.entities), "relations": len(graph.relations), **splits}
@@ -91,8 +97,8 @@ def _benchmark_with_sizes(graph: Graph) -> str | None:
 
 
 def _parameters(graph: Graph, chosen: Mapping[str, Any]) -> dict[str, float]:
-    with torch.device("meta"):
-        model = new_model(graph, resolve(graph, chosen))
+    with torch.device("meta"), drawing_from(torch.Generator()):
+        model = new_model(graph, settings_for(graph, chosen))
     return {"parameters": model.parameter_count()}
 
 
@@ -102,16 +108,20 @@ class _Runs:
 
     graph: Graph
     out: Path
-    train: Callable[..., Run]
+    device: str
+    progress: Progress
 
     def figures(self, table: PaperTable, row: Row, chosen: Mapping[str, Any]) -> dict[str, Any]:
         # Rows compare networks, so none gets a teacher by default.
-        settings = resolve(self.graph, {"teacher_dimension": 0, **chosen, **row.settings})
+        settings = settings_for(self.graph, {"teacher_dimension": 0, **chosen, **row.settings})
         identity = json.dumps([describe_data(self.graph), asdict(replace(settings, checkpoint_seconds=0))])
         folder = self.out / f"{settings.model}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
         given = {name: value for name, value in asdict(settings).items() if name != "holdout"}
         hits = [int(metric.removeprefix("hits@")) for metric in table.metrics if metric.startswith("hits@")]
-        result = self.train(self.graph, folder, resume=True, **given).evaluate("test", hits=hits).to_dict()
+        pipeline.train(
+            pipeline.Request(self.graph, folder, given, self.device, resume=True, progress=self.progress)
+        )
+        result = Run(folder, device=self.device).evaluate("test", hits=hits).to_dict()
         if row.within is None:
             return result
         category, direction = row.within

@@ -1,26 +1,25 @@
 """Searching settings by validation MRR. Test facts are set aside first, and play no part."""
 
-from __future__ import annotations
-
 import json
 import logging
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from intse import pipeline
 from intse.errors import IntseError, import_extra, unknown
 from intse.experiments.spaces import grid, suggest
 from intse.graph.graph import Graph, no_facts
 from intse.progress import Progress, Update
+from intse.run import Run
+from intse.settings import LIMITS
 from intse.storage.folder import sole_writer
 from intse.storage.parts import describe_data
-from intse.training.holdout import held_out
-from intse.training.presets import LIMITS, resolve
-
-if TYPE_CHECKING:
-    from intse.run import Run
+from intse.training.distributed.world import LostProcess
+from intse.training.holdout import held_out, without_training_facts
+from intse.training.planning import settings_for, with_target_label
 
 log = logging.getLogger("intse")
 
@@ -28,7 +27,7 @@ METHODS = ("bayes", "grid")
 BAYES_TRIALS = 30
 _STUDY, _BEST, _TRIAL = "study.jsonl", "best.toml", "trial"
 # These describe one run rather than a recipe.
-_NOT_TUNED = (*LIMITS, "seed", "holdout", "evidence", "checkpoint_seconds")
+_NOT_TUNED = (*LIMITS, "seed", "holdout", "target", "evidence", "missing_share", "checkpoint_seconds")
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ def tune(
     method: str,
     trials: int | None,
     chosen: Mapping[str, Any],
-    train: Callable[..., Run],
+    device: str,
     progress: Progress,
 ) -> Tuning:
     """`chosen` settings are held fixed. `trials` counts those of earlier calls on this folder."""
@@ -54,17 +53,20 @@ def tune(
     if trials is not None and trials < 1:
         raise IntseError(f"trials must be at least 1, not {trials}.")
     optuna = import_extra("optuna", "tune")
-    graph = replace(held_out(graph, chosen.get("holdout"), chosen.get("seed", 0)), test=no_facts())
+    chosen = with_target_label(chosen, graph)
+    graph, _ = without_training_facts(replace(held_out(graph, chosen), test=no_facts()))
     if not len(graph.valid):
         raise IntseError("Tuning needs validation facts, and this graph has none to spare.")
     fixed = {name: value for name, value in chosen.items() if name != "holdout"} | {"evidence": False}
-    fixed["teacher_dimension"] = resolve(graph, fixed).teacher_dimension  # one recipe, whatever the device
+    fixed["teacher_dimension"] = settings_for(
+        graph, fixed
+    ).teacher_dimension  # one recipe, whatever the device
     if out.exists() and not (out / _STUDY).exists() and any(out.iterdir()):
         raise IntseError(f"{out} holds other files. Give --out a new or empty folder.")
     out.mkdir(parents=True, exist_ok=True)
     (out / _STUDY).touch()
     with sole_writer(out, f"Another search is writing to {out}."):
-        return _Search(optuna, graph, out, method, fixed, train, progress).run(trials)
+        return _Search(optuna, graph, out, method, fixed, device, progress).run(trials)
 
 
 @dataclass
@@ -74,12 +76,12 @@ class _Search:
     out: Path
     method: str
     fixed: dict[str, Any]
-    train: Callable[..., Run]
+    device: str
     progress: Progress
 
     def run(self, wanted: int | None) -> Tuning:
         study, states = self._study(), self.optuna.trial.TrialState
-        base = resolve(self.graph, self.fixed)
+        base = settings_for(self.graph, self.fixed)
         points = grid(base, self.fixed)
         wanted = min(wanted or len(points), len(points)) if self.method == "grid" else wanted or BAYES_TRIALS
         for interrupted in study.get_trials(states=[states.RUNNING]):
@@ -103,7 +105,7 @@ class _Search:
         if not study.get_trials(states=[states.COMPLETE]):
             raise IntseError("No trial finished. The notices above say why.")
         best = study.best_trial.user_attrs["settings"]
-        settings = asdict(resolve(self.graph, {**self.fixed, **best}))
+        settings = asdict(settings_for(self.graph, {**self.fixed, **best}))
         lines = [
             f"{name} = {json.dumps(value)}\n" for name, value in settings.items() if name not in _NOT_TUNED
         ]
@@ -155,15 +157,17 @@ class _Search:
 
         folder = self.out / f"{_TRIAL}-{number}"
         try:
-            return (
-                self.train(self.graph, folder, resume=True, progress=watch, **self.fixed, **point)
-                .evaluate("valid")
-                .mrr
+            chosen = {**self.fixed, **point}
+            pipeline.train(
+                pipeline.Request(self.graph, folder, chosen, self.device, resume=True, progress=watch)
             )
+            result = Run(folder, device=self.device).evaluate("valid")
+            return result.by_relation.get(chosen.get("target", ""), result).mrr
         except self.optuna.TrialPruned:
             return None
         except IntseError as error:
-            if isinstance(error.__cause__, OSError):  # a full disk says nothing about these settings
+            # A full disk or a lost process says nothing about these settings.
+            if isinstance(error.__cause__, OSError) or isinstance(error, LostProcess):
                 raise
             log.warning("%s", error)
             return None

@@ -11,13 +11,15 @@ import pyarrow.parquet
 from intse.export.files import refuse_existing, staged
 from intse.export.onnx import write_scorer
 from intse.graph.graph import Graph, Vocabulary
+from intse.hardware import ordinary_torch
 from intse.models import Model
-from intse.models.base import Table
+from intse.models.table import Table
 
 _LABELS, _SCORER = "labels.json", "scorer.onnx"
 _TABLES = [f"{table}.{suffix}" for table in ("entities", "relations") for suffix in ("parquet", "npy")]
 
 
+@ordinary_torch()
 def export_model(model: Model, graph: Graph, out: str | os.PathLike[str], onnx: bool) -> list[Path]:
     """Write every file or none, and return their paths."""
     folder = Path(out).expanduser()
@@ -34,7 +36,7 @@ def export_model(model: Model, graph: Graph, out: str | os.PathLike[str], onnx: 
 
 
 def _write_table(table: Table, vocabulary: Vocabulary, stem: Path) -> None:
-    vectors = table.weight.detach().cpu().numpy()
+    vectors = table.vectors().cpu().numpy()
     ids = np.arange(len(vectors))
     # Relations come twice over, the second time as their inverses.
     labels = list(vocabulary.labels) * (len(vectors) // len(vocabulary))
@@ -43,8 +45,8 @@ def _write_table(table: Table, vocabulary: Vocabulary, stem: Path) -> None:
         columns["name"] = [vocabulary.names.get(label) for label in labels]
     if vocabulary.kind == "relation":
         columns["inverse"] = ids >= len(vocabulary)
-    if table.bias is not None:
-        columns["bias"] = table.bias.detach().cpu().numpy()
+    if (biases := table.biases()) is not None:
+        columns["bias"] = biases.detach().cpu().numpy()
     columns["embedding"] = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
     pyarrow.parquet.write_table(pa.table(columns), stem.with_suffix(".parquet"))
     np.save(stem.with_suffix(".npy"), vectors)

@@ -21,7 +21,7 @@ def write_scorer(model: Model, path: Path) -> None:
     import_extra("onnxscript", "onnx")
     from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 
-    if not model.entities.weight.is_cpu:
+    if model.entities.device.type != "cpu":
         model = copy.deepcopy(model).cpu()
     # Tracing takes sizes 0 and 1 for constants, and one tensor given twice for a single input.
     example = tuple(torch.zeros(2, dtype=torch.int64) for _ in _INPUTS)

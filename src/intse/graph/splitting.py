@@ -11,21 +11,29 @@ from intse.graph.keys import merged_facts
 from intse.graph.twins import Twins
 
 
-def split(graph: Graph, *, valid: float = 0.1, test: float = 0.1, seed: int = 0) -> Graph:
+def split(
+    graph: Graph, *, valid: float = 0.1, test: float = 0.1, seed: int = 0, relation: int | None = None
+) -> Graph:
     """Hold out these shares of all the graph's facts, or as many as leave every label in training.
 
-    Where nothing can be held out, `valid` and `test` come back empty.
+    Where nothing can be held out, `valid` and `test` come back empty. With a `relation`, the shares are
+    of its facts, and no others are held out but their twins.
     """
     if seed < 0:
         raise IntseError(f"The seed must not be negative, but is {seed}.")
     facts = merged_facts(graph)
-    asked = sizes_asked(len(facts), valid, test)
+    groups = _twin_groups(graph, facts)
     # A fact's rank is that of its group of twins. Groups are held out from the highest rank down.
-    ranks = np.random.default_rng(seed).permutation(len(facts))[_twin_groups(graph, facts)]
+    ranks = np.random.default_rng(seed).permutation(len(facts))[groups]
+    eligible = np.ones(len(facts), bool)
+    if relation is not None:
+        eligible = np.isin(groups, groups[facts[:, 1] == relation])
+        ranks = np.where(eligible, ranks + 1, 0)
+    asked = sizes_asked(int(eligible.sum()), valid, test)
     spare = np.zeros(len(facts), bool)
     while spare.sum() < sum(asked):
         rest = np.flatnonzero(~spare) if spare.any() else slice(None)
-        released = ~_needed(graph, facts[rest], ranks[rest])
+        released = eligible[rest] & ~_needed(graph, facts[rest], ranks[rest])
         if not released.any():
             break
         spare[rest] = released

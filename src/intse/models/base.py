@@ -75,7 +75,7 @@ class Model(nn.Module):
         if candidates is None or candidates.dim() == 1:
             shared = self.candidate_dropout(in_working_precision(vectors(candidates)))
             return linear(queries, shared, self.entities.biases(candidates))
-        if candidates.shape[1] * 64 > len(self.entities.weight):
+        if candidates.shape[1] * 64 > self.entities.row_count:
             # One product with the whole table is faster than gathering this many rows for each query.
             return self.products(queries, None, vectors).gather(1, self.entities.places(candidates))
         scores = (self.candidate_dropout(vectors(candidates)) * queries[:, None]).sum(2)

@@ -46,7 +46,7 @@ class DistMult(Model):
     def __init__(self, entity_count: int, relation_count: int, settings: Architecture) -> None:
         super().__init__(entity_count, relation_count, settings)
         for table in (self.entities, self.relations):
-            nn.init.normal_(table.weight, std=0.001)
+            table.initialise(nn.init.normal_, std=0.001)
 
     def query(self, entities: Tensor, relations: Tensor) -> Tensor:
         return entities * relations

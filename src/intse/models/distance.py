@@ -56,7 +56,7 @@ class _DistanceModel(FactwiseModel):
         self.margin = settings.margin
         self.spread = (settings.margin + 2) / self.relation_dimension(settings)
         for table in (self.entities, self.relations):
-            nn.init.uniform_(table.weight, -self.spread, self.spread)
+            table.initialise(nn.init.uniform_, a=-self.spread, b=self.spread)
 
 
 @register("transe")

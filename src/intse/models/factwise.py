@@ -21,7 +21,7 @@ class FactwiseModel(Model):
         raise NotImplementedError
 
     def forward(self, entities: Tensor, relations: Tensor, candidates: Tensor | None = None) -> Tensor:
-        rows = len(self.relations.weight)
+        rows = self.relations.row_count
         query = self.entities(entities[:, None]), self.relations(relations[:, None] % rows)
         backwards = (relations >= rows)[:, None, None]
         vectors = self.entities(candidates)
@@ -32,4 +32,4 @@ class FactwiseModel(Model):
         return torch.cat([self.compare(*query, backwards, some) for some in vectors.split(step, 1)], 1)
 
     def working_values(self, candidate_count: int) -> int:
-        return candidate_count * self.entities.weight.shape[1]
+        return candidate_count * self.entities.dimension

@@ -1,5 +1,8 @@
 """The one object through which a model reads embeddings, so that it may hold only some of the rows."""
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -17,6 +20,20 @@ class Table(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.weight.device
+
+    @property
+    def row_count(self) -> int:
+        """Of the rows held here, which may be only some of the graph's."""
+        return len(self.weight)
+
+    @property
+    def dimension(self) -> int:
+        return self.weight.shape[1]
+
+    def initialise(self, fill: Callable[..., Any], **options: Any) -> None:
+        """By a function that works in place, such as `nn.init.normal_`."""
+        with torch.no_grad():
+            fill(self.weight, **options)
 
     def vectors(self) -> Tensor:
         """Every row that the table holds, to read and not to train."""
@@ -48,6 +65,21 @@ class Table(nn.Module):
         self.weight = nn.Parameter(weight)
         self.bias = None if bias is None else nn.Parameter(bias)
 
+    def copy_rows(self, places: Tensor) -> list[Tensor]:
+        """Their vectors and, if there are any, their biases: what `hold` and `Window` take."""
+        return [values.detach().index_select(0, places) for values in self.parameters()]
+
+    def row_gradients(self) -> list[Tensor | None]:
+        return [values.grad for values in self.parameters()]
+
+    def set_row_gradients(self, places: Tensor, gradients: list[Tensor | None]) -> None:
+        """Give these rows, which are sorted and distinct, the gradients that their copies got."""
+        for values, gradient in zip(self.parameters(), gradients, strict=True):
+            if gradient is not None:
+                values.grad = torch.sparse_coo_tensor(
+                    places[None], gradient, values.shape, is_coalesced=True, check_invariants=False
+                )
+
 
 class Window(Table):
     """Some rows of a table, which are still looked up by their sorted `ids`."""
@@ -59,3 +91,14 @@ class Window(Table):
 
     def places(self, ids: Tensor) -> Tensor:
         return torch.searchsorted(self.ids, ids.contiguous())
+
+
+class Share(Table):
+    """One process's rows, which stand for every candidate. The entities that ask may be any process's."""
+
+    def __init__(self, own: Table, asking: Window) -> None:
+        super().__init__(0, own.dimension)
+        self.weight, self.bias, self.asking = own.weight, own.bias, asking
+
+    def forward(self, ids: Tensor | None = None) -> Tensor:
+        return self.weight if ids is None else self.asking(ids)

@@ -7,8 +7,10 @@ from torch import Tensor
 
 from intse.errors import IntseError
 from intse.graph.graph import Arrays, Graph
+from intse.hardware import ordinary_torch
 from intse.models import MODELS, Model, model_class
 from intse.models.base import hollow
+from intse.models.randomness import drawing_from
 from intse.settings import Architecture
 
 
@@ -25,18 +27,24 @@ def hollow_model(entity_count: int, relation_count: int, settings: Architecture)
         )
     token = hollow.set(True)
     try:
-        with torch.random.fork_rng(devices=[]):  # the caller's random numbers are not ours to use up
+        with drawing_from(torch.Generator()):
             return MODELS[settings.model](entity_count, relation_count, settings)
     finally:
         hollow.reset(token)
 
 
-def restored_model(graph: Graph, settings: Architecture, weights: Arrays, device: torch.device) -> Model:
-    """On the CPU it shares the arrays' memory."""
-    model, tensors = hollow_model(*graph.sizes, settings), as_tensors(weights)
-    model.entities.hold(*(tensors[f"entities.{name}"] for name, _ in model.entities.named_parameters()))
+def model_with(weights: Arrays, sizes: tuple[int, int], settings: Architecture) -> Model:
+    """On the CPU, sharing the arrays' memory."""
+    model, tensors = hollow_model(*sizes, settings), as_tensors(weights)
+    model.entities.hold(tensors["entities.weight"], tensors.get("entities.bias"))
     model.load_state_dict(tensors, assign=True)
-    return model.to(device).eval()
+    return model
+
+
+@ordinary_torch()
+def restored_model(graph: Graph, settings: Architecture, weights: Arrays, device: torch.device) -> Model:
+    """In eval mode. On the CPU it shares the arrays' memory."""
+    return model_with(weights, graph.sizes, settings).to(device).eval()
 
 
 def as_arrays(tensors: Mapping[str, Tensor]) -> Arrays:

@@ -2,26 +2,30 @@
 
 import hashlib
 import json
-import mmap
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from safetensors import numpy as safetensors
 
-from intse.graph.graph import SPLITS, Arrays, Graph, Vocabulary
-from intse.storage.folder import Folder
+from intse.graph.graph import SPLITS, Arrays, Graph, Triple, Verdicts, Vocabulary
+from intse.graph.releases import Lineage
+from intse.storage.folder import Content, Folder
 
-LABELS = "labels.json"
+LABELS = "labels.json"  # with their names, types and texts
 FACTS = "facts.safetensors"
+VERDICTS = "verdicts.json"
+LINEAGE = "lineage.json"
+HISTORY = "history.jsonl"
+INITIAL = "initial.safetensors"  # untrained weights, which never answer
 WEIGHTS = "weights.safetensors"
+CHECKPOINT = "checkpoint.safetensors"
 RANKS = "ranks.safetensors"
 COUNTS = "counts.safetensors"  # tallies of the facts trained on
-JUDGE = "judge.safetensors"  # the re-ranker and its calibration
-HISTORY = "history.jsonl"
-CHECKPOINT = "checkpoint.safetensors"
-MEASURED = (RANKS, COUNTS, JUDGE)  # what goes stale if the model trains on
-_MAPPED = (WEIGHTS, CHECKPOINT, COUNTS)  # the largest; each map holds a file open
+RERANKER = "reranker.safetensors"  # with its calibration
+INHERITED = "inherited.safetensors"  # from the evidence of the parent run
+MEASURED = (RANKS, COUNTS, RERANKER)  # what goes stale if the model trains on
+_MAPPED = (INITIAL, WEIGHTS, CHECKPOINT, COUNTS)  # the largest; each map holds a file open
 
 
 def pack_arrays(arrays: Arrays) -> bytes:
@@ -35,7 +39,7 @@ def read_arrays(folder: Folder, part: str) -> Arrays:
     return _views(folder.map(part)) if part in _MAPPED else safetensors.load(folder.read(part))
 
 
-def _views(content: mmap.mmap) -> Arrays:
+def _views(content: Content) -> Arrays:
     """The library maps a file only for PyTorch, which opening a run should not have to import."""
     start = 8 + int.from_bytes(content[:8], "little")
     data = np.frombuffer(content, np.uint8, offset=start)
@@ -50,23 +54,51 @@ def _dtype(name: str) -> str:
     return "?" if name == "BOOL" else f"<{name[0].lower()}{int(name[1:]) // 8}"
 
 
-def pack_graph(graph: Graph) -> dict[str, bytes]:
-    labels = {
-        vocabulary.kind: {"labels": list(vocabulary.labels), "names": dict(vocabulary.names)}
-        for vocabulary in (graph.entities, graph.relations)
-    }
+def pack_graph(graph: Graph) -> dict[str, bytes | None]:
+    labels = {kind.kind: _described(kind) for kind in (graph.entities, graph.relations)}
     return {
         LABELS: json.dumps(labels, ensure_ascii=False).encode(),
         FACTS: pack_arrays({split: graph.split(split).astype(np.int32) for split in SPLITS}),
+        VERDICTS: pack_triples(graph.verdicts),
     }
 
 
+def _described(vocabulary: Vocabulary) -> dict[str, Any]:
+    tables = {name: dict(getattr(vocabulary, name)) for name in ("names", "types", "texts")}
+    return {"labels": list(vocabulary.labels), **tables}
+
+
 def read_graph(folder: Folder) -> Graph:
-    labels = json.loads(folder.read(LABELS))
-    facts = read_arrays(folder, FACTS)
+    return unpack_graph({part: folder.read(part) for part in (LABELS, FACTS, VERDICTS) if part in folder})
+
+
+def unpack_graph(packed: Mapping[str, bytes]) -> Graph:
+    labels, facts = json.loads(packed[LABELS]), safetensors.load(packed[FACTS])
+    entities, relations = (_vocabulary(kind, **labels[kind]) for kind in ("entity", "relation"))
     train, valid, test = (facts[split].astype(np.int64) for split in SPLITS)
-    entities, relations = (Vocabulary(kind, **labels[kind]) for kind in ("entity", "relation"))
-    return Graph(entities, relations, train, valid, test)
+    return Graph(entities, relations, train, valid, test, verdicts=Verdicts(**_triples(packed.get(VERDICTS))))
+
+
+def _vocabulary(kind: str, types: Mapping[str, list[str]] = {}, **rest: Any) -> Vocabulary:
+    return Vocabulary(kind, types={label: tuple(own) for label, own in types.items()}, **rest)
+
+
+def pack_triples(sets: Verdicts | Lineage) -> bytes | None:
+    """None if every set is empty."""
+    listed = {name: sorted(triples) for name, triples in vars(sets).items() if triples}
+    return json.dumps(listed, ensure_ascii=False).encode() if listed else None
+
+
+def read_verdicts(folder: Folder) -> Verdicts:
+    return Verdicts(**_triples(folder.read(VERDICTS))) if VERDICTS in folder else Verdicts()
+
+
+def read_lineage(folder: Folder) -> Lineage:
+    return Lineage(**_triples(folder.read(LINEAGE))) if LINEAGE in folder else Lineage()
+
+
+def _triples(packed: bytes | None) -> dict[str, frozenset[Triple]]:
+    return {name: frozenset(map(tuple, rows)) for name, rows in json.loads(packed or "{}").items()}
 
 
 def describe_data(graph: Graph) -> dict[str, Any]:

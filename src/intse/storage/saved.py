@@ -1,52 +1,71 @@
 """A run folder, read."""
 
 import os
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from intse.errors import IntseError
-from intse.settings import FIELDS, Settings
+from intse.graph.graph import Verdicts
 from intse.storage import parts
 from intse.storage.folder import Folder
+from intse.storage.record import Record
 
 
 class SavedRun:
     """Everything is read or mapped, and checked, at once, so the folder may move or train on afterwards."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.folder = folder = Folder(path).open()
-        if not folder.record:
-            raise IntseError(f"The run {folder.path} stopped before it saved anything. Train it again.")
-        if newer := sorted(folder.record["settings"].keys() - FIELDS.keys()):
-            raise IntseError(f"{folder.path} uses {newer[0]!r}, a setting of a newer intse. Upgrade intse.")
-        self.settings = Settings(**folder.record["settings"])
+        folder = _trained(Folder(path).open())
+        self.path: Path = folder.path
+        self.record = Record.from_json(folder.record)
+        self.settings = self.record.settings
         self.graph = parts.read_graph(folder)
+        self.lineage = parts.read_lineage(folder)
         self.weights = parts.read_arrays(folder, parts.WEIGHTS)
         self.ranks = parts.read_arrays(folder, parts.RANKS)
         self.counts = parts.read_arrays(folder, parts.COUNTS)
-        self.reranker = parts.read_arrays(folder, parts.JUDGE)
+        self.reranker = parts.read_arrays(folder, parts.RERANKER)
         self.history = parts.read_history(folder)
 
     @property
-    def path(self) -> Path:
-        return self.folder.path
-
-    @property
     def is_finished(self) -> bool:
-        return self.folder.record["state"]["stage"] == "done"
+        return self.record.state.stage == "done"
 
     @property
     def was_refitted(self) -> bool:
         """Whether the weights have been trained on the held-out facts too."""
-        return self.folder.record["refits"] and self.is_finished
+        return self.record.refits and self.is_finished
 
     def summary(self) -> dict[str, Any]:
-        record = self.folder.record
+        record = asdict(self.record)
+        described = ("parameters", "reconstructed", "settings", "decisions", "also_in_train")
+        spent = ("steps", "examples", "seconds", "validation_seconds")
         return {
             "out": str(self.path),
-            **{name: record[name] for name in ("parameters", "reconstructed", "settings")},
-            **{
-                name: record["state"][name] for name in ("steps", "examples", "seconds", "validation_seconds")
-            },
+            **{name: record[name] for name in described},
+            **{name: record["state"][name] for name in spent},
             **record["environment"],
         }
+
+
+def has_finished(path: str | os.PathLike[str]) -> bool:
+    """From the manifest alone."""
+    return Record.from_json(Folder(path).open().record).state.stage == "done"
+
+
+def store_verdicts(path: str | os.PathLike[str], verdicts: Verdicts) -> None:
+    """Replace the run's verdicts with these, all at once. Refused while a training writes to the folder."""
+    folder = _trained(Folder(path).open())
+    with folder.locked():
+        folder.open().commit({"reviewed": True}, {parts.VERDICTS: parts.pack_triples(verdicts)})
+
+
+def _trained(folder: Folder) -> Folder:
+    if not folder.record:
+        raise IntseError(f"The run {folder.path} stopped before it saved anything. Train it again.")
+    if parts.WEIGHTS not in folder:
+        raise IntseError(
+            f"The run {folder.path} has no trained weights yet. If its training has stopped, use --resume."
+        )
+    return folder

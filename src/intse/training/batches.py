@@ -1,83 +1,39 @@
-"""Training batches. Each is a function of the seed and its step alone, so resuming needs no state."""
+"""Drawing batches. Each is a function of the seed and its step alone, so resuming needs no state."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import lru_cache, partial
-from typing import Generic, TypeVar
 
 import numpy as np
-import torch
-from torch import Tensor
+from numpy.typing import NDArray
 
 from intse.errors import IntseError
-from intse.graph.answers import AnswerIndex, concatenated_ranges, sorted_distinct
+from intse.graph.answers import AnswerIndex, concatenated_ranges
 from intse.graph.graph import Ids
 from intse.settings import Settings
+from intse.training.batch import Batch
 from intse.training.candidates import CandidateSample
-
-Array = TypeVar("Array", np.ndarray, Tensor)
+from intse.training.data import TrainingData
 
 _MOST_ANSWERS = 256  # of one query, to look for among sampled candidates; a hub may have millions
-
-
-@dataclass(frozen=True)
-class Batch(Generic[Array]):
-    entities: Array
-    relations: Array
-    answers: Array  # one for each query, for the losses that take whole facts
-    weights: Array  # of each query in the loss; they add up to 1
-    rows: Array  # with `columns`, the scores that belong to true answers
-    columns: Array
-    shares: Array  # of each such answer in its query's weight
-    candidates: Array | None = None  # as `Model.forward` takes them
-    chances: Array | None = None  # that each shared candidate had of being drawn
-    touched: Array | None = None  # the entities whose rows are updated, if not all
-
-
-def arrays_of(batch: Batch[Array]) -> dict[str, Array]:
-    return {name: array for name, array in vars(batch).items() if array is not None}
-
-
-def touched_entities(batch: Batch[np.ndarray], entity_count: int) -> Ids:
-    """Sorted. Shared candidates already include each query's entity and answer."""
-    if batch.candidates is None:
-        return np.arange(entity_count)
-    if batch.candidates.ndim == 1:
-        return batch.candidates
-    return sorted_distinct(np.append(batch.entities, batch.candidates))
-
-
-def part_of(batch: Batch[np.ndarray], queries: slice) -> Batch[np.ndarray]:
-    """These queries, with the weights that they have in the whole batch."""
-    pairs = slice(*np.searchsorted(batch.rows, [queries.start, queries.stop]))
-    candidates = batch.candidates
-    return Batch(
-        entities=batch.entities[queries],
-        relations=batch.relations[queries],
-        answers=batch.answers[queries],
-        weights=batch.weights[queries],
-        rows=batch.rows[pairs] - queries.start,
-        columns=batch.columns[pairs],
-        shares=batch.shares[pairs],
-        candidates=candidates[queries] if candidates is not None and candidates.ndim == 2 else candidates,
-        chances=batch.chances,
-    )
-
-
-def on_device(batch: Batch[np.ndarray], device: torch.device) -> Batch[Tensor]:
-    def moved(array: np.ndarray) -> Tensor:
-        tensor = torch.from_numpy(array.astype(np.float32) if array.dtype.kind == "f" else array)
-        return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
-
-    return Batch(**{name: moved(array) for name, array in arrays_of(batch).items()})
+_MOST_FALSE = 16  # of one query's known false answers, to bring into one batch
 
 
 class Batches:
-    """Shuffles the examples for each epoch and cuts them evenly, so that no batch is left with just one."""
+    """Draws the examples for each epoch and cuts them evenly, so that no batch is left with just one."""
 
-    def __init__(self, index: AnswerIndex, settings: Settings, example_count: int) -> None:
-        self.index, self.settings, self.example_count = index, settings, example_count
-        self.steps_per_epoch = min(math.ceil(example_count / settings.batch_size), example_count // 2)
+    candidate_count: int  # of one query
+
+    def __init__(self, data: TrainingData, settings: Settings) -> None:
+        facts = data.with_mirror_images(settings.mirror_share) if settings.mirror_share else data.train
+        self.index, self.false = AnswerIndex(facts, *data.sizes), AnswerIndex(data.false, *data.sizes)
+        self.data, self.settings = data, settings
+        self.example_count = count = self._count_examples()
+        self.steps_per_epoch = min(math.ceil(count / settings.batch_size), count // 2)
+        self._bounds: NDArray[np.float64] | None = None  # running total of each example's draws in an epoch
+        if data.types is not None:  # relations that take the same types share a rule
+            self._takes, rules = np.unique(data.types.takes, axis=0, return_inverse=True)
+            self._type_rules = rules.ravel()
         self._epoch, self._cut = -1, [np.empty(0, np.int64)]
 
     def at(self, step: int) -> Batch[np.ndarray]:
@@ -89,7 +45,28 @@ class Batches:
         return self._batch(self._cut[place], step, np.random.default_rng([self.settings.seed, 1, step]))
 
     def _examples(self, rng: np.random.Generator) -> Ids:
-        return np.arange(self.example_count)
+        examples = np.arange(self.example_count)
+        if self._bounds is None:
+            return examples
+        # Systematic sampling: each example comes up as often as its odds say, to within one.
+        return np.searchsorted(self._bounds, examples + rng.random(), "right").clip(max=examples[-1])
+
+    def _target_odds(self) -> NDArray[np.float64]:
+        """For each query: `target_weight` if it asks about the target, from either end, and otherwise 1."""
+        is_target = self.index.relations % self.data.sizes[1] == self.data.target
+        return np.where(is_target, self.settings.target_weight, 1.0)
+
+    def _some_false(
+        self, entities: Ids, relations: Ids, most: int, rng: np.random.Generator
+    ) -> tuple[Ids, Ids, Ids]:
+        """Up to `most` known false answers for each query: their rows, places within a row, and ids."""
+        starts, counts = self.false.ranges(entities, relations)
+        rows, places = concatenated_ranges(np.zeros_like(counts), np.minimum(counts, most))
+        firsts = rng.integers(np.maximum(counts, 1))
+        return rows, places, self.false.answers[starts[rows] + (firsts[rows] + places) % counts[rows]]
+
+    def _count_examples(self) -> int:
+        raise NotImplementedError
 
     def _batch(self, examples: Ids, step: int, rng: np.random.Generator) -> Batch[np.ndarray]:
         raise NotImplementedError
@@ -98,21 +75,34 @@ class Batches:
 class QueryBatches(Batches):
     """The 1-N regime: distinct queries with all their answers, against every entity or a shared sample."""
 
-    def __init__(self, index: AnswerIndex, settings: Settings) -> None:
-        super().__init__(index, settings, len(index))
+    def __init__(self, data: TrainingData, settings: Settings) -> None:
+        super().__init__(data, settings)
+        index = self.index
         odds = index.counts**settings.draw_power
+        if data.target is not None:
+            odds *= self._target_odds()
         odds *= len(index) / odds.sum()
-        self._sample = None
-        self.candidate_count = index.entity_count
-        if 0 < settings.candidates < index.entity_count:
-            self._sample = CandidateSample(index, odds / self.steps_per_epoch, settings.candidates)
-            self.candidate_count = self._sample.size
         self._bounds = np.cumsum(odds)
+        self._sample, self.candidate_count = None, index.entity_count
+        if 0 < settings.candidates < index.entity_count:
+            self._sample = CandidateSample(
+                index, self._joins(odds / self.steps_per_epoch), settings.candidates
+            )
+            self.candidate_count = self._sample.size
 
-    def _examples(self, rng: np.random.Generator) -> Ids:
-        # Evenly spaced draws: each query comes up as often as its odds say, to within one.
-        places = np.searchsorted(self._bounds, np.arange(len(self.index)) + rng.random(), "right")
-        return places.clip(max=len(self.index) - 1)
+    def _count_examples(self) -> int:
+        return len(self.index)
+
+    def _joins(self, frequencies: NDArray[np.float64]) -> np.ndarray:
+        """How often a batch's queries bring each entity in, given how often each query is in a batch."""
+        index, count = self.index, self.index.entity_count
+        joins = np.bincount(index.answers, np.repeat(frequencies / index.counts, index.counts), count)
+        joins += np.bincount(index.entities, frequencies, count)
+        if len(self.data.false):
+            queries, false = self.false.answers_to(index.entities, index.relations)
+            chances = np.minimum(1, _MOST_FALSE / np.bincount(queries)[queries])
+            joins += np.bincount(false, frequencies[queries] * chances, count)
+        return joins
 
     def _batch(self, examples: Ids, step: int, rng: np.random.Generator) -> Batch[np.ndarray]:
         index = self.index
@@ -126,9 +116,12 @@ class QueryBatches(Batches):
             rows, columns = index.answers_at(examples)
             shares = np.ones(len(rows))
         else:
-            candidates = self._sample.draw(np.concatenate([entities, answers]), rng)
+            joining = [entities, answers]
+            if len(self.data.false):
+                joining.append(self._some_false(entities, relations, _MOST_FALSE, rng)[2])
+            candidates = self._sample.draw(np.concatenate(joining), rng)
             chances = self._sample.chances[candidates]
-            if self.settings.loss == "softmax":  # its target may be any fair sample of the answers
+            if self.settings.loss == "softmax":  # it can learn from any fair sample of the answers
                 skipped = drawn - drawn % _MOST_ANSWERS
                 starts, counts = starts + skipped, np.minimum(counts - skipped, _MOST_ANSWERS)
             rows, places = concatenated_ranges(starts, counts)
@@ -136,31 +129,82 @@ class QueryBatches(Batches):
             rows, shares = rows[present], 1 / chances[columns]
         shares /= np.bincount(rows, shares)[rows]
         weights /= weights.sum()
-        return Batch(entities, relations, answers, weights, rows, columns, shares, candidates, chances)
+        batch = Batch(entities, relations, answers, weights, rows, columns, shares, candidates, chances)
+        return self._with_types(self._with_false(batch))
+
+    def _with_false(self, batch: Batch[np.ndarray]) -> Batch[np.ndarray]:
+        if not len(self.data.false):
+            return batch
+        rows, columns = self.false.answers_to(batch.entities, batch.relations)
+        if self._sample is not None and batch.candidates is not None:
+            present, columns = self._sample.find(columns, batch.candidates)
+            rows = rows[present]
+        return replace(batch, false_rows=rows, false_columns=columns)
+
+    def _with_types(self, batch: Batch[np.ndarray]) -> Batch[np.ndarray]:
+        if (types := self.data.types) is None:
+            return batch
+        groups = types.group_of if batch.candidates is None else types.group_of[batch.candidates]
+        allowed = self._takes.take(groups, 1).astype(np.float32)
+        return replace(batch, allowed=allowed, type_rules=self._type_rules[batch.relations])
 
 
 class FactBatches(Batches):
     """The sampled regime: each fact, in each direction, with negatives that do not answer its query."""
 
-    def __init__(self, index: AnswerIndex, settings: Settings) -> None:
-        super().__init__(index, settings, len(index.answers))
+    def __init__(self, data: TrainingData, settings: Settings) -> None:
+        super().__init__(data, settings)
+        index = self.index
         self._negatives = min(settings.negatives, index.entity_count - int(index.counts.max()))
         if not self._negatives:
             raise IntseError("Every entity answers one of the queries, leaving no negatives. Set regime=1-n.")
         self.candidate_count = 1 + self._negatives
         self._shuffle = lru_cache(1)(partial(_shuffle, index.entity_count, settings.seed))
+        if data.target is not None:
+            odds = np.repeat(self._target_odds(), index.counts)
+            self._bounds = np.cumsum(odds / odds.mean())
+        if data.types is not None:
+            self._taken = [np.flatnonzero(rule[data.types.group_of]) for rule in self._takes]
+
+    def _count_examples(self) -> int:
+        return len(self.index.answers)
 
     def _batch(self, examples: Ids, step: int, rng: np.random.Generator) -> Batch[np.ndarray]:
         index, size = self.index, len(examples)
         queries = np.searchsorted(index.starts, examples, "right") - 1
-        answers = index.answers[examples]
-        candidates = np.column_stack([answers, self._draw_negatives(queries, step, rng)])
+        entities, relations, answers = (
+            index.entities[queries],
+            index.relations[queries],
+            index.answers[examples],
+        )
+        negatives = self._draw_negatives(queries, step, rng)
+        if self.data.types is not None:
+            self._keep_to_types(negatives, entities, relations, rng)
+        false_rows = false_columns = None
+        if len(self.data.false):
+            rows, places, false = self._some_false(
+                entities, relations, min(_MOST_FALSE, self._negatives // 2 or 1), rng
+            )
+            negatives[rows, places] = false
+            false_rows, places = np.nonzero(_holds(self.false, entities, relations, negatives))
+            false_columns = places + 1
         ones, rows = np.ones(size), np.arange(size)
-        entities, relations = index.entities[queries], index.relations[queries]
         weights = ones
         if self.settings.rare_first:  # as in RotatE's code, which starts each query's count at 3
-            weights = (index.counts[queries] + index.ranges(answers, index.inverse(relations))[1] + 6) ** -0.5
-        return Batch(entities, relations, answers, weights / weights.sum(), rows, 0 * rows, ones, candidates)
+            _, inverse_counts = index.ranges(answers, index.inverse(relations))
+            weights = (index.counts[queries] + inverse_counts + 6) ** -0.5
+        return Batch(
+            entities, relations, answers, weights / weights.sum(), rows, 0 * rows, ones,
+            candidates=np.column_stack([answers, negatives]),
+            false_rows=false_rows, false_columns=false_columns,
+        )  # fmt: skip
+
+    def _keep_to_types(self, negatives: Ids, entities: Ids, relations: Ids, rng: np.random.Generator) -> None:
+        """Draw again among the entities that each relation takes, except where that finds an answer."""
+        rules, typed = self._type_rules[relations], np.empty_like(negatives)
+        for rule in np.unique(rules):
+            typed[rules == rule] = rng.choice(self._taken[rule], ((rules == rule).sum(), self._negatives))
+        np.copyto(negatives, typed, where=~_holds(self.index, entities, relations, typed))
 
     def _draw_negatives(self, queries: Ids, step: int, rng: np.random.Generator) -> Ids:
         """Uniform, without replacement: a random window on each query's non-answers, in one shuffle."""
@@ -176,6 +220,12 @@ class FactBatches(Batches):
         free_before = np.sort(rows * count + place_of[answers]) - (np.arange(len(rows)) - firsts[rows])
         keys = np.arange(len(queries))[:, None] * count + wanted
         return entity_at[wanted + np.searchsorted(free_before, keys, "right") - firsts[:, None]]
+
+
+def _holds(index: AnswerIndex, entities: Ids, relations: Ids, candidates: Ids) -> NDArray[np.bool_]:
+    """Which of each query's own candidates answer it in the index."""
+    facts = np.stack(np.broadcast_arrays(entities[:, None], relations[:, None], candidates), 2)
+    return index.holds(facts.reshape(-1, 3)).reshape(candidates.shape)
 
 
 def _shuffle(count: int, seed: int, number: int) -> tuple[Ids, Ids]:

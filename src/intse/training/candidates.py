@@ -10,18 +10,16 @@ from intse.graph.graph import Ids
 
 
 class CandidateSample:
-    """About `draws` random entities, joined by each query's entity and one of its answers.
+    """About `draws` random entities, and those that the queries bring: their own, an answer, and false ones.
 
-    `frequencies` says how often each of the index's queries is in a batch.
+    `joins` says how often each entity is brought into a batch.
     """
 
-    def __init__(self, index: AnswerIndex, frequencies: NDArray[np.float64], draws: int) -> None:
+    def __init__(self, index: AnswerIndex, joins: NDArray[np.float64], draws: int) -> None:
         count = index.entity_count
         # Entities that answer often make harder negatives.
         interest = np.sqrt(np.bincount(index.answers, minlength=count) + 1)
         interest /= interest.sum()
-        joins = np.bincount(index.answers, np.repeat(frequencies / index.counts, index.counts), count)
-        joins += np.bincount(index.entities, frequencies, count)
         self.chances = -np.expm1(-draws * interest - joins)
         # One size at every step, since each new shape costs a new kernel and more memory.
         self.size = min(math.ceil(self.chances.sum()), count)

@@ -1,100 +1,97 @@
-"""AdamW, Muon (Jordan et al. 2024) for large linear layers, and Adagrad. The state is plain named tensors."""
+"""Which rule updates each weight: AdamW, Adagrad, Muon (Jordan et al. 2024), or one for single rows."""
+
+from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adam import adam
 
+from intse.adam import AdamW, Rate
 from intse.models.table import Table
 from intse.settings import Settings
 
-Rate = float | Tensor  # a CUDA graph needs it on the device
-
 _MUON_MOMENTUM = 0.95
-_MUON_LEAST_SIDE = 16  # thinner matrices, such as the gate's, learn as well under Adam
+_LEAST_LAYER_SIDE = 16  # thinner matrices, such as the gate's, take neither decay nor Muon
 
 
 class Optimizer:
-    """Built on PyTorch's fused kernel. Its optimiser classes would import the compiler, for over a second."""
+    """Its `state` is plain named tensors, which a checkpoint holds and processes can share out."""
 
     def __init__(
         self, trained: nn.Module, settings: Settings, dtype: torch.dtype, entities: Table | None = None
     ) -> None:
         self.settings, self.dtype = settings, dtype
         self.state: dict[str, Tensor] = {}
-        self._adaptive: dict[float, dict[str, Tensor]] = {}  # by weight decay
-        self._muon: dict[str, Tensor] = {}
-        self._by_row: dict[str, Tensor] = {}
+        self._rules: list[tuple[Tensor, Callable[[Tensor, Tensor, Rate], None]]] = []
+        self._weights = list(trained.parameters())
+        by_decay: dict[float, dict[str, Tensor]] = {}
         for name, weight in trained.named_parameters():
-            owner = trained.get_submodule(name.rpartition(".")[0])
-            if owner is entities and settings.row_rate:
-                self._by_row[name] = weight
-                for kind in ("square", "visits"):
-                    self.state[f"{name}.{kind}"] = weight.new_zeros(len(weight))
-                continue
-            is_layer = (
-                isinstance(owner, nn.Linear) and weight.dim() == 2 and min(weight.shape) >= _MUON_LEAST_SIDE
-            )
-            self.state[f"{name}.momentum"] = torch.zeros_like(weight)
-            if is_layer and settings.optimizer == "muon":
-                self._muon[name] = weight
-                continue
-            self.state[f"{name}.square"] = torch.zeros_like(weight)
-            self.state[f"{name}.step"] = weight.new_zeros(())
-            is_table = isinstance(owner, Table) and weight.dim() == 2
+            owner, is_matrix = trained.get_submodule(name.rpartition(".")[0]), weight.dim() == 2
+            is_layer = isinstance(owner, nn.Linear) and is_matrix and min(weight.shape) >= _LEAST_LAYER_SIDE
+            is_table = isinstance(owner, Table) and is_matrix
             decay = settings.embedding_decay if is_table else settings.weight_decay if is_layer else 0.0
-            self._adaptive.setdefault(decay, {})[name] = weight
+            if owner is entities and settings.row_rate:
+                squares, visits = (
+                    self._zeros(f"{name}.{kind}", weight, len(weight)) for kind in ("square", "visits")
+                )
+                self._rules.append((weight, partial(self._row_step, squares, visits, decay)))
+            elif settings.optimizer == "adagrad":
+                squares = self._zeros(f"{name}.square", weight, *weight.shape)
+                self._rules.append((weight, partial(_adagrad_step, squares, decay)))
+            elif settings.optimizer == "muon" and is_layer:
+                momentum = self._zeros(f"{name}.momentum", weight, *weight.shape)
+                self._rules.append((weight, partial(self._muon_step, momentum, decay)))
+            else:
+                by_decay.setdefault(decay, {})[name] = weight
+        self._adams = [AdamW(group, decay=decay, beta2=settings.beta2) for decay, group in by_decay.items()]
+        for adam in self._adams:
+            self.state |= adam.state
+
+    def _zeros(self, name: str, like: Tensor, *shape: int) -> Tensor:
+        self.state[name] = like.new_zeros(shape)
+        return self.state[name]
 
     @torch.no_grad()
     def step(self, rate: Rate) -> None:
         """Apply the gradients, then release them."""
-        for decay, group in self._adaptive.items():
-            self._adaptive_step({name: w for name, w in group.items() if w.grad is not None}, rate, decay)
-        for name, weight in self._muon.items():
-            if (gradient := weight.grad) is not None:
-                momentum = self.state[f"{name}.momentum"].lerp_(gradient, 1 - _MUON_MOMENTUM)
-                update = orthogonalised(gradient.lerp_(momentum, _MUON_MOMENTUM), self.dtype)
-                # Scaled to the size of a typical Adam step, so that one learning rate serves both.
-                weight.mul_(1 - rate * self.settings.weight_decay)
-                weight.sub_(update.mul_(rate * 0.2 * max(weight.shape) ** 0.5))
-        for name, weight in self._by_row.items():
-            self._row_step(name, weight, rate)
+        for adam in self._adams:
+            adam.step(rate)
+        for weight, rule in self._rules:
+            if weight.grad is not None:
+                rule(weight, weight.grad, rate)
         self.release()
 
     def release(self) -> None:
-        for group in (*self._adaptive.values(), self._muon, self._by_row):
-            for weight in group.values():
-                weight.grad = None
+        for weight in self._weights:
+            weight.grad = None
 
-    def _row_step(self, name: str, weight: Tensor, rate: Rate) -> None:
+    def _muon_step(
+        self, momentum: Tensor, decay: float, weight: Tensor, gradient: Tensor, rate: Rate
+    ) -> None:
+        momentum.lerp_(gradient, 1 - _MUON_MOMENTUM)
+        update = orthogonalised(gradient.lerp_(momentum, _MUON_MOMENTUM), self.dtype)
+        # Scaled to the size of a typical Adam step, so that one learning rate serves both.
+        weight.mul_(1 - rate * decay).sub_(update.mul_(rate * 0.2 * max(weight.shape) ** 0.5))
+
+    def _row_step(
+        self, squares: Tensor, visits: Tensor, decay: float, weight: Tensor, sparse: Tensor, rate: Rate
+    ) -> None:
         """Adam without momentum, on the rows in a sparse gradient, with one scale for each whole row."""
-        if weight.grad is None:
-            return
         table = weight.unsqueeze(1).flatten(1)
-        rows, gradient = weight.grad.indices()[0], weight.grad.values().unsqueeze(1).flatten(1)
-        squares, visits = self.state[f"{name}.square"], self.state[f"{name}.visits"]
+        rows, gradient = sparse.indices()[0], sparse.values().unsqueeze(1).flatten(1)
         visits[rows] = visited = visits[rows] + 1
         novelty = visited.reciprocal().clamp(min=1 - self.settings.beta2)
         squares[rows] = square = squares[rows].lerp(gradient.square().mean(1), novelty)
-        decay = self.settings.embedding_decay if weight.dim() == 2 else 0.0
         sizes = -rate * self.settings.row_rate / (square.sqrt() + 1e-12)
         updated = table.index_select(0, rows).mul_(1 - rate * decay).addcmul_(gradient, sizes[:, None])
         table.index_copy_(0, rows, updated)
 
-    def _adaptive_step(self, weights: dict[str, Tensor], rate: Rate, decay: float) -> None:
-        momenta, squares, steps = (
-            [self.state[f"{name}.{kind}"] for name in weights] for kind in ("momentum", "square", "step")
-        )
-        gradients = [weight.grad.to_dense() for weight in weights.values() if weight.grad is not None]
-        if self.settings.optimizer == "adagrad":
-            for weight, gradient, square in zip(weights.values(), gradients, squares, strict=True):
-                size = square.addcmul_(gradient, gradient).sqrt().add_(1e-10)
-                weight.mul_(1 - rate * decay).addcdiv_(gradient * rate, size, value=-1)
-            return
-        adam(
-            list(weights.values()), gradients, momenta, squares, [], steps,
-            fused=True, decoupled_weight_decay=True, amsgrad=False, maximize=False,
-            lr=rate, beta1=0.9, beta2=self.settings.beta2, eps=1e-8, weight_decay=decay,
-        )  # fmt: skip
+
+def _adagrad_step(squares: Tensor, decay: float, weight: Tensor, gradient: Tensor, rate: Rate) -> None:
+    """PyTorch's cannot be recorded in a CUDA graph."""
+    gradient = gradient.to_dense()
+    size = squares.addcmul_(gradient, gradient).sqrt().add_(1e-10)
+    weight.mul_(1 - rate * decay).addcdiv_(gradient * rate, size, value=-1)
 
 
 def orthogonalised(matrix: Tensor, dtype: torch.dtype) -> Tensor:

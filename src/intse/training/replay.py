@@ -2,39 +2,44 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from intse.training.batches import Batch, arrays_of, on_device
+from intse.training.batch import PAIRS, Batch, arrays_of, on_device
 
 log = logging.getLogger("intse")
 
 Step = Callable[[Batch[Tensor], Tensor], Tensor]  # from a batch and a learning rate to the loss
 
 _MOST_GRAPHS = 32
-_WARM_UPS = 2  # libraries choose their kernels and allocate on first use, which cannot be recorded
 
 
 def padded(batch: Batch[np.ndarray]) -> Batch[np.ndarray]:
-    """With a power of two of answers, so that batches have few shapes. The extra ones have no share."""
-    extra = (0, (1 << (len(batch.rows) - 1).bit_length()) - len(batch.rows))
-    rows, columns = (np.pad(array, extra, "edge") for array in (batch.rows, batch.columns))
-    return replace(batch, rows=rows, columns=columns, shares=np.pad(batch.shares, extra))
+    """With pairs in powers of two, so that batches have few shapes. The extra answers have no share."""
+    arrays, longer = arrays_of(batch), {}
+    for name in chain(*PAIRS):
+        if count := len(arrays.get(name, ())):
+            extra = (0, (1 << (count - 1).bit_length()) - count)
+            longer[name] = np.pad(arrays[name], extra, "constant" if name == "shares" else "edge")
+    return replace(batch, **longer)
 
 
 class Replayer:
     """The host builds the next batch while the GPU works, and never waits for it."""
 
-    def __init__(self, device: torch.device) -> None:
-        self._device = device
+    def __init__(self, generator: torch.Generator) -> None:
+        self._device = device = generator.device
         self._rate = torch.zeros((), device=device)
         self._recorded: dict[tuple[int, ...], tuple[Batch[Tensor], Callable[[], Tensor]]] = {}
         self._seen: Counter[tuple[int, ...]] = Counter()
-        self._recorder: Recorder | None = Recorder(device)
+        self._recorder: Recorder | None = Recorder(generator)
 
     def run(self, step: Step, batch: Batch[np.ndarray], rate: float) -> Tensor:
         batch = padded(batch)
@@ -42,25 +47,40 @@ class Replayer:
         moved = on_device(batch, self._device)
         self._rate.fill_(rate)
         self._seen[shape] += 1
-        if self._recorder and self._seen[shape] <= _WARM_UPS:
-            return self._recorder.warm_up(lambda: step(moved, self._rate))
-        if self._recorder and shape not in self._recorded and len(self._recorded) < _MOST_GRAPHS:
-            try:
-                self._recorded[shape] = moved, self._recorder.record(lambda: step(moved, self._rate))
-            except RuntimeError as error:  # such as a user's model that reads a value in its forward pass
-                log.warning("This model's step cannot be a CUDA graph, so it is slower: %.200s", error)
-                self._recorder = None
+        work = partial(step, moved, self._rate)
+        if self._recorder and self._seen[shape] == 1:  # libraries choose kernels and allocate on first use
+            return self._recorder.warm_up(work)
+        try:
+            if self._recorder and self._seen[shape] == 2:
+                with refusing_to_wait():
+                    return self._recorder.warm_up(work)
+            if self._recorder and shape not in self._recorded and len(self._recorded) < _MOST_GRAPHS:
+                self._recorded[shape] = moved, self._recorder.record(work)
+        except RuntimeError as error:  # such as a user's model that reads a value in its forward pass
+            log.warning("This model's step cannot be a CUDA graph, so it is slower: %.200s", error)
+            self._recorder = None
         if shape not in self._recorded:
-            return step(moved, self._rate)
+            return work()
         inputs, replay = self._recorded[shape]
         for recorded, given in zip(arrays_of(inputs).values(), arrays_of(moved).values(), strict=True):
             recorded.copy_(given)
         return replay().clone()
 
 
+@contextmanager
+def refusing_to_wait() -> Iterator[None]:
+    """Find out beforehand whether a step waits for the GPU: a spoiled capture can leave its stream broken."""
+    before = torch.cuda.get_sync_debug_mode()
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        yield
+    finally:
+        torch.cuda.set_sync_debug_mode(before)
+
+
 class Recorder:
-    def __init__(self, device: torch.device) -> None:
-        self._stream = torch.cuda.Stream(device)
+    def __init__(self, generator: torch.Generator) -> None:
+        self._generator, self._stream = generator, torch.cuda.Stream(generator.device)
         self._pool = torch.cuda.graph_pool_handle()  # shared, as nothing in it is needed after its step
 
     def warm_up(self, work: Callable[[], Tensor]) -> Tensor:
@@ -73,6 +93,7 @@ class Recorder:
 
     def record(self, work: Callable[[], Tensor]) -> Callable[[], Tensor]:
         graph = torch.cuda.CUDAGraph()
+        graph.register_generator_state(self._generator)
         with torch.cuda.graph(graph, self._pool, self._stream):
             result = work()
 

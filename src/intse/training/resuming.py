@@ -6,21 +6,15 @@ from typing import Any
 
 from intse.errors import IntseError
 from intse.graph.graph import Graph
-from intse.settings import Settings
-from intse.storage.folder import Folder
+from intse.settings import LIMITS, Settings
 from intse.storage.parts import describe_data
-from intse.storage.saved import SavedRun
-from intse.training.presets import LIMITS
+from intse.storage.record import Record
+from intse.training.schedule import can_be_extended
 
 
-def can_be_extended(settings: Settings, folder: Folder) -> bool:
-    """Whether the steps so far would have been the same under a higher limit."""
-    return settings.schedule == "constant" and not folder.record["refits"]
-
-
-def resumed_settings(saved: SavedRun, graph: Graph, chosen: Mapping[str, Any]) -> Settings:
+def resumed_settings(record: Record, graph: Graph, chosen: Mapping[str, Any]) -> Settings:
     """The run's own settings. Only a limit may differ: upwards, where the schedule does not depend on it."""
-    before, now = saved.folder.record["data"], describe_data(graph)
+    before, now = record.data, describe_data(graph)
     if before != now:
         counts = [
             f"{before[name]:,} {name.replace('_', ' ')}, not {now[name]:,}"
@@ -32,16 +26,14 @@ def resumed_settings(saved: SavedRun, graph: Graph, chosen: Mapping[str, Any]) -
             f"Cannot resume with other data: the run has {difference}."
             "\nTo carry it over to this data, use --init-from with a new --out."
         )
-    settings = saved.settings
+    settings = record.settings
     changed = {name: value for name, value in chosen.items() if value != getattr(settings, name)}
     changed.pop("checkpoint_seconds", None)  # changes no result
     for name, value in changed.items():
         old = getattr(settings, name)
-        if not (name in LIMITS and can_be_extended(settings, saved.folder) and 0 < old < value):
-            hint = "\nIts schedule was fitted to that limit. To train it further, use --init-from." * (
-                name in LIMITS
-            )
-            raise IntseError(
-                f"Cannot resume with other settings: the run has {name}={old}, not {value}.{hint}"
-            )
+        if name in LIMITS and can_be_extended(record) and 0 < old < value:
+            continue
+        hint = "\nIts schedule was fitted to that limit. To train it further, use --init-from."
+        message = f"Cannot resume with other settings: the run has {name}={old}, not {value}."
+        raise IntseError(message + hint if name in LIMITS else message)
     return replace(settings, **changed)

@@ -1,9 +1,11 @@
-"""Holding Ctrl-C and SIGTERM back until a checkpoint is saved."""
+"""Holding Ctrl-C, SIGTERM and SIGHUP back until a checkpoint is saved."""
 
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+_STOPPING = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 @contextmanager
@@ -11,7 +13,7 @@ def deferred_signals() -> Iterator[list[int]]:
     """Collect signals in the list that this yields, and deliver the first on leaving."""
     caught: list[int] = []
     may_handle = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if may_handle else ()
+    numbers = _STOPPING if may_handle else []
     before = {
         number: signal.signal(number, lambda number, _: caught.append(number))
         for number in numbers

@@ -1,4 +1,4 @@
-"""A learner whose every step is shared out. Batch norm uses each process's own part of the batch."""
+"""A step that is shared out. Batch norm uses each process's own part of the batch."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,29 +10,23 @@ from intse.evaluation.metrics import Ranks
 from intse.graph.answers import AnswerIndex
 from intse.graph.graph import Facts
 from intse.settings import Settings
-from intse.training.batches import Batch, on_device, part_of, touched_entities
-from intse.training.learner import Learner
-from intse.training.team import exchange
-from intse.training.team.orders import together
-from intse.training.team.shard import Shard, Tensors
+from intse.training.batch import Batch, on_device, part_of, touched_entities
+from intse.training.data import TrainingData
+from intse.training.distributed import exchange
+from intse.training.distributed.shard import Shard
+from intse.training.objective import Objective
+from intse.training.step import TrainStep
 
 
-class TeamLearner(Learner):
-    @together
+class ShardedStep(TrainStep):
+    """Every process calls each method at the same point. Whole tensors exist in the first alone."""
+
     def __init__(
-        self,
-        sizes: tuple[int, int],
-        facts: Facts,
-        settings: Settings,
-        device_type: str,
-        *,
-        weights: Tensors | None = None,
+        self, shard: Shard, data: TrainingData, settings: Settings, objective: type[Objective] = Objective
     ) -> None:
-        self.shard = Shard(sizes, settings, device_type, weights=weights)
-        super().__init__(self.shard.model, facts, settings)
-        self.process = distributed.get_rank()
-        if self._teacher:  # each process holds all of it, and adds up whole gradients
-            self._teacher.entities.sparse_gradient = False
+        super().__init__(shard.model, data, settings, objective)
+        self.shard, self.process = shard, distributed.get_rank()
+        self.use_sparse_gradients(False)  # only dense ones can be added up
         stored = self.model.state_dict()
         self._running = [
             buffer
@@ -40,40 +34,32 @@ class TeamLearner(Learner):
             if name in stored and buffer.is_floating_point()
         ]
 
-    @together
-    def step(self, number: int, rate: float) -> tuple[Tensor, int]:
-        return super().step(number, rate)
-
     def _train_on(self, batch: Batch[np.ndarray], rate: float) -> Tensor:
         ids = touched_entities(batch, self.model.entity_count)
         window = self.shard.fetch(ids)
         with self.model.reading(window):
-            loss = self._backward(on_device(_own_part(batch), self.device))
-        replicated = [weight.grad for weight in self._trained.parameters() if weight.grad is not None]
+            loss = self.objective.backward(self.model, on_device(_own_part(batch), self.device))
+        replicated = [weight.grad for weight in self.trained.parameters() if weight.grad is not None]
         for statistic in self._running:
             statistic /= distributed.get_world_size()
         exchange.add_up([loss, *replicated, *self._running])
         self.shard.return_gradients(ids, window)
-        self._optimizer.step(rate)
+        self.optimizer.step(rate)
         return loss
 
-    @together
     def rank(self, facts: Facts, known: AnswerIndex) -> Ranks:
-        ranks = self.shard.rank(facts, known, self.dtype)
+        ranks = self.shard.rank(facts, known, types=self.data.types, dtype=self.dtype)
         self.model.train()
         return ranks
 
-    @together
     def weights(self) -> Mapping[str, Tensor]:
         return self.shard.whole(super().weights())
 
-    @together
     def state(self) -> Mapping[str, Tensor]:
-        return self.shard.whole(self._held())
+        return self.shard.whole(self.held())
 
-    @together
-    def restore(self, *, saved: Tensors | None = None) -> None:
-        self.shard.fill(self._held(), saved)
+    def _fill(self, held: Mapping[str, Tensor], saved: Mapping[str, Tensor]) -> None:
+        self.shard.fill(held, saved)
 
 
 def _own_part(batch: Batch[np.ndarray]) -> Batch[np.ndarray]:

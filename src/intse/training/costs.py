@@ -1,4 +1,4 @@
-"""What training costs, and refusing a job that cannot fit before it starts."""
+"""Estimates of what training costs in time and memory, and refusing a job that cannot fit."""
 
 import torch
 
@@ -7,16 +7,17 @@ from intse.graph.graph import Graph
 from intse.hardware import choose_precision, free_memory
 from intse.models import Model
 from intse.models.factwise import FactwiseModel
+from intse.models.randomness import drawing_from
 from intse.models.weights import new_model
 from intse.settings import Settings
-from intse.training import team
-from intse.training.teacher import new_teacher
+from intse.training.distributed import world
 
 # A weight, its gradient and two moments, then the copies made while those are saved.
 _BYTES_PER_WEIGHT = 44
 _BYTES_PER_ROW_WEIGHT = 20  # updated by rows, it has no whole gradient and no moments
 _BYTES_PER_WORKING_VALUE = 12
 _SAVING_SHARE = 0.6  # of a weight's bytes; on a GPU they are the host's
+_QUERY_IN_EXAMPLES = 0.8  # the cost of ranking a query against that of training on one, for equal candidates
 
 
 def example_values(model: Model, settings: Settings) -> int:
@@ -31,17 +32,28 @@ def example_values(model: Model, settings: Settings) -> int:
     return model.working_values(candidates)
 
 
+def ranking_in_examples(model: Model, fact_count: int, candidate_count: int) -> float:
+    """How many examples, with this many candidates each, could be trained on while these facts are ranked."""
+    query = model.working_values(model.entity_count) / model.working_values(candidate_count)
+    return 2 * fact_count * _QUERY_IN_EXAMPLES * query
+
+
 def check_fits(graph: Graph, settings: Settings, device: torch.device) -> None:
-    with torch.device("meta"):
-        model, teacher = new_model(graph, settings), new_teacher(*graph.sizes, settings)
+    with torch.device("meta"), drawing_from(torch.Generator()):
+        model = new_model(graph, settings)
     in_table = sum(tensor.numel() for tensor in model.entities.parameters())
     others = model.parameter_count() - in_table + sum(tensor.numel() for tensor in model.buffers())
-    others += teacher.parameter_count() if teacher else 0
+    others += (len(graph.entities) + 2 * len(graph.relations)) * settings.teacher_dimension
     table = in_table * (_BYTES_PER_ROW_WEIGHT if settings.row_rate else _BYTES_PER_WEIGHT)
     saving = _SAVING_SHARE * (device.type == "cpu")
-    weights = _BYTES_PER_WEIGHT * others + table * (saving + (1 - _SAVING_SHARE) / team.size())
-    rows = min(settings.batch_size, 2 * graph.fact_count) / team.size()
-    working = _BYTES_PER_WORKING_VALUE * rows * example_values(model, settings) * (2 if teacher else 1)
+    weights = _BYTES_PER_WEIGHT * others + table * (saving + (1 - _SAVING_SHARE) / world.launched())
+    rows = min(settings.batch_size, 2 * graph.fact_count) / world.launched()
+    working = (
+        _BYTES_PER_WORKING_VALUE
+        * rows
+        * example_values(model, settings)
+        * (2 if settings.teacher_dimension else 1)
+    )
     if weights + working > (free := free_memory(device)):
         widest = "teacher_dimension" if settings.teacher_dimension > settings.dimension else "dimension"
         smaller = "batch_size" if working > weights else widest

@@ -13,12 +13,11 @@ from intse.evaluation.ranking import rank
 from intse.evaluation.scorer import Scorer
 from intse.graph.answers import AnswerIndex, sorted_distinct
 from intse.graph.graph import Facts, Ids
-from intse.models.table import Table, Window
+from intse.graph.types import RelationTypes
+from intse.models.table import Share, Window
 from intse.models.weights import hollow_model
 from intse.settings import Settings
-from intse.training.learner import set_row_gradients
-from intse.training.team import exchange
-from intse.training.team.orders import together
+from intse.training.distributed import exchange
 
 Tensors = Mapping[str, Tensor]
 
@@ -26,9 +25,8 @@ _OF_ENTITIES = re.compile(r"((optimizer\.)?model\.)?entities\.")
 
 
 class Shard:
-    @together
     def __init__(
-        self, sizes: tuple[int, int], settings: Settings, device_type: str, *, weights: Tensors | None = None
+        self, sizes: tuple[int, int], settings: Settings, device_type: str, weights: Tensors
     ) -> None:
         self.device = torch.device(device_type)
         if device_type == "cuda":
@@ -36,14 +34,19 @@ class Shard:
             torch.cuda.set_device(self.device)
         self.model = hollow_model(*sizes, settings)
         self.rows = exchange.own_share(self.model.entity_count)
-        table, count = self.model.entities, self.rows.stop - self.rows.start
-        table.hold(*(empty.new_empty(count, *empty.shape[1:]) for empty in table.parameters()))
+        count = self.rows.stop - self.rows.start
+        biases = torch.empty(count) if self.model.entity_bias else None
+        self.model.entities.hold(torch.empty(count, self.model.entities.dimension), biases)
         self.fill(self.model.to(self.device).state_dict(), weights)
 
-    def fill(self, held: Tensors, whole: Tensors | None) -> None:
+    def fill(self, held: Tensors, whole: Tensors) -> None:
         """From tensors that only the first process has."""
         for name, tensor in held.items():
-            exchange.hand_out(whole[name] if whole else None, tensor, by_rows=_is_sharded(name, tensor))
+            exchange.hand_out(
+                None if torch.distributed.get_rank() else whole[name],
+                tensor,
+                by_rows=_is_sharded(name, tensor),
+            )
 
     def whole(self, held: Tensors) -> Tensors:
         """In the first process, the tensors as a single process would hold them."""
@@ -54,22 +57,21 @@ class Shard:
 
     def fetch(self, ids: Ids) -> Window:
         """These sorted rows, from their owners. Every process asks for the same ones."""
-        counts, own = self._owners(ids)
+        counts, places = self._owners(ids)
         fetched = []
-        for held in self.model.entities.parameters():
-            fetched.append(held.new_empty(len(ids), *held.shape[1:]))
+        for own in self.model.entities.copy_rows(places):
+            fetched.append(own.new_empty(len(ids), *own.shape[1:]))
             pieces = fetched[-1].split(counts)
-            torch.index_select(held.detach(), 0, own, out=pieces[torch.distributed.get_rank()])
+            pieces[torch.distributed.get_rank()].copy_(own)
             exchange.spread(pieces)
         return Window(torch.from_numpy(ids).to(self.device), *fetched)
 
     def return_gradients(self, ids: Ids, window: Window) -> None:
-        counts, own = self._owners(ids)
-        for held, fetched in zip(self.model.entities.parameters(), window.parameters(), strict=True):
-            if fetched.grad is not None:
-                pieces = fetched.grad.split(counts)
-                exchange.collect(pieces)
-                set_row_gradients(held, own, pieces[torch.distributed.get_rank()])
+        counts, places = self._owners(ids)
+        summed = [
+            None if own is None else exchange.collect(own.split(counts)) for own in window.row_gradients()
+        ]
+        self.model.entities.set_row_gradients(places, summed)
 
     def _owners(self, ids: Ids) -> tuple[list[int], Tensor]:
         """How many of the ids each process owns, and the rows here of this one's."""
@@ -77,36 +79,24 @@ class Shard:
         own = ids[(ids >= self.rows.start) & (ids < self.rows.stop)] - self.rows.start
         return np.diff(ends, prepend=0).tolist(), torch.from_numpy(own).to(self.device)
 
-    @together
     def rank(
         self,
         facts: Facts,
         known: AnswerIndex,
-        dtype: torch.dtype = torch.float32,
-        *,
         advance: Callable[[int], None] = lambda _: None,
+        types: RelationTypes | None = None,
+        dtype: torch.dtype = torch.float32,
     ) -> Ranks:
         """Each process scores its own entities."""
         asking = self.fetch(sorted_distinct(facts[:, ::2].ravel()))
-        with self.model.eval().reading(_OwnCandidates(self.model.entities, asking)):
+        with self.model.eval().reading(Share(self.model.entities, asking)):
             scorer = _ShardScorer(self.model, dtype=dtype)
             scorer.columns = self.rows
-            return rank(scorer, facts, known, advance)
+            return rank(scorer, facts, known, advance, types)
 
 
 def _is_sharded(name: str, tensor: Tensor) -> bool:
     return tensor.dim() > 0 and _OF_ENTITIES.match(name) is not None
-
-
-class _OwnCandidates(Table):
-    """All entities means this process's. Those that ask may be any process's."""
-
-    def __init__(self, own: Table, asking: Window) -> None:
-        super().__init__(0, own.weight.shape[1])
-        self.weight, self.bias, self.asking = own.weight, own.bias, asking
-
-    def forward(self, ids: Tensor | None = None) -> Tensor:
-        return self.weight if ids is None else self.asking(ids)
 
 
 class _ShardScorer(Scorer):

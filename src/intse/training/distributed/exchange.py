@@ -1,28 +1,12 @@
 """What passes between processes. Each owns one range of the entity table's rows."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
 from torch import Tensor, distributed
 
-from intse.errors import IntseError
-
-
-class LostProcess(IntseError):
-    pass
-
-
-@contextmanager
-def connected() -> Iterator[None]:
-    try:
-        yield
-    except RuntimeError as error:
-        raise LostProcess(
-            "Another process of this training has stopped, or cannot be reached. The last checkpoint is "
-            "intact: continue with --resume, under any number of processes."
-        ) from error
+from intse.training.distributed.world import connected
 
 
 def shares(count: int) -> list[slice]:
@@ -51,11 +35,12 @@ def spread(pieces: Sequence[Tensor]) -> None:
             work.wait()
 
 
-def collect(pieces: Sequence[Tensor]) -> None:
-    """Sum each piece over the processes, into the one of the same number."""
+def collect(pieces: Sequence[Tensor]) -> Tensor:
+    """The piece of this process's number, summed over the processes."""
     with connected():
         for work in [distributed.reduce(p, n, async_op=True) for n, p in enumerate(pieces) if len(p)]:
             work.wait()
+    return pieces[distributed.get_rank()]
 
 
 def gather(own: Tensor, count: int) -> Tensor:
@@ -79,7 +64,11 @@ def hand_out(whole: Tensor | None, own: Tensor, *, by_rows: bool) -> None:
             distributed.recv(received, 0)
             own.copy_(received)
             return
-        first, *others = (whole[rows] if by_rows else whole for rows in shares(len(whole) if by_rows else 0))
-        own.copy_(first)
-        for process, piece in enumerate(others, 1):
+        pieces = (
+            [whole[rows] for rows in shares(len(whole))]
+            if by_rows
+            else [whole] * distributed.get_world_size()
+        )
+        own.copy_(pieces[0])
+        for process, piece in enumerate(pieces[1:], 1):
             distributed.send(piece, process)

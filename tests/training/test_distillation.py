@@ -10,12 +10,15 @@ from toys import SMALL, split_towns, towns
 import intse
 from intse import IntseError
 from intse.models.weights import new_model
+from intse.settings import recipe
 from intse.storage import parts
 from intse.storage.folder import Folder
-from intse.training import presets, trial
-from intse.training.batches import on_device
-from intse.training.learner import Learner
-from intse.training.presets import resolve
+from intse.storage.saved import SavedRun
+from intse.training import distillation
+from intse.training.batch import on_device
+from intse.training.data import TrainingData
+from intse.training.planning import settings_for
+from intse.training.step import TrainStep
 from intse.training.validation import Validator
 
 TAUGHT = {**SMALL, "teacher_dimension": 16}
@@ -29,13 +32,15 @@ def dense_gradients(module):
 def test_the_network_learns_from_the_teacher_and_the_teacher_from_the_facts(candidates):
     graph = split_towns()
     chosen = {"candidates": candidates, "batch_size": 8, "precision": "float32", "gate_dropout": 0}
-    settings = resolve(graph, {**TAUGHT, **chosen, "penalty": 0, "relation_loss": 0})
-    learner = Learner(new_model(graph, settings), graph.train, settings)
-    for weight in learner._teacher.parameters():
+    settings = settings_for(graph, {**TAUGHT, **chosen, "penalty": 0, "relation_loss": 0})
+    train_step = TrainStep(
+        new_model(graph, settings), TrainingData.of(graph), settings, distillation.Distillation
+    )
+    for weight in train_step.objective.teacher.parameters():
         torch.nn.init.normal_(weight, std=0.5)
-    network, teacher = deepcopy(learner.model), deepcopy(learner._teacher)
-    batch = on_device(learner.batches.at(0), learner.device)
-    learner.find_gradients(batch)
+    network, teacher = deepcopy(train_step.model), deepcopy(train_step.objective.teacher)
+    batch = on_device(train_step.batches.at(0), train_step.device)
+    train_step.find_gradients(batch)
 
     offsets = batch.chances.log() if candidates else 0
     ours, theirs = (
@@ -44,27 +49,27 @@ def test_the_network_learns_from_the_teacher_and_the_teacher_from_the_facts(cand
     facts = torch.zeros_like(ours).index_put_((batch.rows, batch.columns), batch.shares)
     for scores, targets in ((ours, theirs.detach().softmax(1)), (theirs, facts)):
         (batch.weights @ F.cross_entropy(scores, targets, reduction="none")).backward()
-    torch.testing.assert_close(dense_gradients(learner.model), dense_gradients(network))
-    torch.testing.assert_close(dense_gradients(learner._teacher), dense_gradients(teacher))
+    torch.testing.assert_close(dense_gradients(train_step.model), dense_gradients(network))
+    torch.testing.assert_close(dense_gradients(train_step.objective.teacher), dense_gradients(teacher))
 
 
 def test_a_taught_network_learns_and_the_run_keeps_no_teacher(tmp_path):
     run = intse.train(towns(), tmp_path, **TAUGHT, steps=150)
     assert run.evaluate().mrr > 2 * run.evaluate().popularity.mrr
-    assert run._saved.weights.keys() == new_model(run.graph, run.settings).state_dict().keys()
+    assert SavedRun(tmp_path).weights.keys() == new_model(run.graph, run.settings).state_dict().keys()
     assert parts.CHECKPOINT not in Folder(tmp_path).open()
 
 
 def test_the_stage_on_every_fact_keeps_the_same_teacher(tmp_path, monkeypatch):
-    tables, step = [], Learner.step
+    tables, step = [], TrainStep.run
 
-    def watched(learner, *given):
-        tables.append(learner._teacher.entities.weight.detach().clone())
-        result = step(learner, *given)
-        tables.append(learner._teacher.entities.weight.detach().clone())
+    def watched(train_step, *given):
+        tables.append(train_step.objective.teacher.entities.weight.detach().clone())
+        result = step(train_step, *given)
+        tables.append(train_step.objective.teacher.entities.weight.detach().clone())
         return result
 
-    monkeypatch.setattr(Learner, "step", watched)
+    monkeypatch.setattr(TrainStep, "run", watched)
     intse.train(towns(), tmp_path, **TAUGHT, steps=20)
     assert len(tables) == 40
     assert all(map(torch.equal, tables[1::2], tables[2::2]))
@@ -78,8 +83,8 @@ def test_an_odd_width_is_refused_before_anything_is_saved(tmp_path):
 
 @pytest.fixture
 def small_graphs_are_taught(monkeypatch):
-    monkeypatch.setattr(presets, "affordable_teacher", lambda *_: 16)
-    monkeypatch.setattr(trial, "_LEAST_STEPS", 5)
+    monkeypatch.setattr(recipe, "affordable_teacher", lambda *_: 16)
+    monkeypatch.setattr(distillation, "_LEAST_STEPS", 5)
 
 
 @pytest.mark.usefixtures("small_graphs_are_taught")
@@ -89,7 +94,7 @@ def small_graphs_are_taught(monkeypatch):
 )
 def test_a_trial_chooses_the_penalty_or_no_teacher(strong, light, network, expected, tmp_path, monkeypatch):
     mrrs = {0.08: strong, 0.024: light, 0: network}
-    monkeypatch.setattr(Validator, "mrr", lambda self, *_: mrrs[round(self._settings.penalty, 3)])
+    monkeypatch.setattr(Validator, "mrr", lambda self, *_: mrrs[round(self.step.settings.penalty, 3)])
     run = intse.train(split_towns(), tmp_path, **SMALL, time_limit=0.2)
     assert (run.settings.teacher_dimension, run.settings.penalty) == pytest.approx(expected)
     assert (run.settings.first_cycle == 0) == (run.settings.penalty == 0.08)
@@ -100,6 +105,6 @@ def test_a_trial_chooses_the_penalty_or_no_teacher(strong, light, network, expec
 
 @pytest.mark.usefixtures("small_graphs_are_taught")
 def test_a_teacher_that_the_user_asks_for_has_no_trial(tmp_path):
-    run = intse.train(split_towns(), tmp_path, **TAUGHT, time_limit=0.2, penalty=0.1)
-    assert run.settings.penalty == 0.1
+    run = intse.train(split_towns(), tmp_path, **SMALL, teacher_dimension=8, time_limit=0.2)
+    assert (run.settings.teacher_dimension, run.settings.penalty) == (8, 0.08)
     assert Folder(tmp_path).open().record["state"]["trial_seconds"] == 0

@@ -3,7 +3,8 @@ import torch
 
 from intse.models import model_class
 from intse.settings import Architecture
-from intse.training.priors import mirror_images, start_near_neighbours, start_near_peers
+from intse.training.data import mirror_images
+from intse.training.initialisation import start_near_neighbours, start_near_peers
 
 
 def test_only_mostly_mirrored_relations_are_completed():

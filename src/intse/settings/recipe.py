@@ -1,9 +1,12 @@
 """The default recipe, scaled to the graph and the time allowed. Its values were chosen by validation MRR."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
-from intse.graph.graph import Graph
+from intse.settings.groups import Settings
+
+Values = dict[str, Any]  # some settings, by name
 
 # Midway, by ratio, between FB15k-237's 18.7 training facts for each entity and WN18RR's 2.1.
 _DENSE = math.sqrt(18.7 * 2.1)
@@ -13,8 +16,10 @@ _DENSE_TEACHERS = (1024, 0.006, 1200), (512, 0.0011, 240)
 _SPARSE_TEACHERS = ((512, 0.03, 2400),)
 _SECONDS_TO_OVERFIT = 30  # on a small graph; in less, regularisation only slows learning
 _LEAST_STEPS, _MOST_STEPS, _LEAST_CYCLE = 400, 40_000, 3_000
+_MOST_HELD_OUT = 20_000  # more would only slow evaluation
+_LEAST_UPDATE, _LEAST_UPDATE_STEPS = 0.1, 100
 
-_EVERY_GRAPH = {
+_EVERY_GRAPH: Values = {
     "kernel": 5,
     "reduction": 1,  # with so few filters, a narrower gate can lose all its hidden units
     "last_relu": False,
@@ -69,7 +74,7 @@ _LARGE_SPARSE = {
 _HUGE_DENSE = {**_LARGE_DENSE, "filters": 8, "candidates": 1000, "row_rate": 1.0}
 _HUGE_SPARSE = {**_LARGE_SPARSE, "row_rate": 3.0, "embedding_decay": 3.0}
 # The teacher's scores cannot be overfitted as facts can, so the network needs room and no dropout.
-_TAUGHT = {
+_TAUGHT: Values = {
     "dimension": 256,
     **{f"{name}_dropout": 0.0 for name in ("input", "channel", "hidden", "candidate")},
     "draw_power": 1.0,
@@ -86,39 +91,74 @@ _TAUGHT_DENSE = {**_TAUGHT, "filters": 8, "relation_loss": 4.0, "penalty": 0.05}
 _TAUGHT_SPARSE = {**_TAUGHT, "relation_loss": 0.05, "penalty": 0.08}
 
 
-def is_dense(graph: Graph) -> bool:
-    return len(graph.train) >= _DENSE * len(graph.entities)
+@dataclass(frozen=True)
+class GraphSize:
+    entities: int
+    facts: int  # to train on
+
+    @property
+    def is_dense(self) -> bool:
+        return self.facts >= _DENSE * self.entities
+
+    def steps(self, passes: int, batch_size: int) -> int:
+        """To draw this many examples for each fact and direction."""
+        return passes * 2 * self.facts // batch_size
 
 
-def affordable_teacher(graph: Graph, seconds: float) -> int:
+def default_holdout(fact_count: int) -> float:
+    return min(Settings.holdout, _MOST_HELD_OUT / max(fact_count, 1))
+
+
+def for_graph(size: GraphSize, time_limit: float) -> tuple[str, Values]:
+    """The kind of graph, in words, and its settings."""
+    density = "dense" if size.is_dense else "sparse"
+    if size.entities < _FEW_ENTITIES:
+        kind, own = "a tiny graph", _TINY
+    elif size.entities < _MANY_ENTITIES and 0 < time_limit < _SECONDS_TO_OVERFIT:
+        kind, own = "a small graph and little time", _SMALL_IN_HASTE
+    elif size.entities < _MANY_ENTITIES:
+        kind, own = "a small graph", _SMALL
+    elif size.entities < _TOO_MANY_TO_UPDATE:
+        kind, own = f"a large, {density} graph", _LARGE_DENSE if size.is_dense else _LARGE_SPARSE
+    else:
+        kind, own = f"a huge, {density} graph", _HUGE_DENSE if size.is_dense else _HUGE_SPARSE
+    values = _EVERY_GRAPH | own
+    return kind, values | _length(size, values)
+
+
+def _length(size: GraphSize, values: Values) -> Values:
+    passes, passes_before_overfitting = (10, 20) if size.is_dense else (40, 100)
+    steps, cycle = (size.steps(count, values["batch_size"]) for count in (passes, passes_before_overfitting))
+    return {"steps": min(max(steps, _LEAST_STEPS), _MOST_STEPS), "first_cycle": max(cycle, _LEAST_CYCLE)}
+
+
+def affordable_teacher(size: GraphSize, seconds: float) -> int:
     """Its width, or 0 where the network does as well without one."""
-    if not _MANY_ENTITIES <= len(graph.entities) < _TOO_MANY_TO_UPDATE:
+    if not _MANY_ENTITIES <= size.entities < _TOO_MANY_TO_UPDATE:
         return 0
-    for width, each, least in _DENSE_TEACHERS if is_dense(graph) else _SPARSE_TEACHERS:
-        if seconds >= max(each * len(graph.train), least):
+    for width, each, least in _DENSE_TEACHERS if size.is_dense else _SPARSE_TEACHERS:
+        if seconds >= max(each * size.facts, least):
             return width
     return 0
 
 
-def recipe(graph: Graph, time_limit: float, teacher_dimension: int) -> dict[str, Any]:
-    settings = {**_EVERY_GRAPH, **_for_size(graph, time_limit)}
-    if teacher_dimension:
-        settings |= _TAUGHT_DENSE if is_dense(graph) else _TAUGHT_SPARSE
-    steps_per_pass = 2 * len(graph.train) / settings["batch_size"]
-    passes, passes_before_overfitting = (10, 20) if is_dense(graph) else (40, 100)
+def with_teacher(size: GraphSize) -> Values:
+    values = _TAUGHT_DENSE if size.is_dense else _TAUGHT_SPARSE
+    return _length(size, values) | values
+
+
+def with_light_penalty(size: GraphSize, batch_size: int) -> Values:
+    """Such a teacher may overfit in the end, so validation also gets an early finish to choose."""
+    usual = with_teacher(size)
     return {
-        "teacher_dimension": teacher_dimension,
-        "steps": min(max(int(passes * steps_per_pass), _LEAST_STEPS), _MOST_STEPS),
-        "first_cycle": max(int(passes_before_overfitting * steps_per_pass), _LEAST_CYCLE),
-        **settings,
+        "penalty": 0.3 * usual["penalty"],
+        "relation_loss": usual["relation_loss"] / 4,
+        "first_cycle": size.steps(12 if size.is_dense else 60, batch_size),
     }
 
 
-def _for_size(graph: Graph, time_limit: float) -> dict[str, Any]:
-    entity_count = len(graph.entities)
-    if entity_count < _MANY_ENTITIES:
-        small = _SMALL_IN_HASTE if 0 < time_limit < _SECONDS_TO_OVERFIT else _SMALL
-        return _TINY if entity_count < _FEW_ENTITIES else small
-    if entity_count >= _TOO_MANY_TO_UPDATE:
-        return _HUGE_DENSE if is_dense(graph) else _HUGE_SPARSE
-    return _LARGE_DENSE if is_dense(graph) else _LARGE_SPARSE
+def for_update(usual: Values, new_share: float) -> Values:
+    """Fewer and smaller steps, so that a parent's network moves no further than its new facts need."""
+    scale = max(math.sqrt(new_share), _LEAST_UPDATE)
+    steps = max(round(scale * usual["steps"]), _LEAST_UPDATE_STEPS)
+    return {"steps": steps, "learning_rate": scale * usual["learning_rate"]}

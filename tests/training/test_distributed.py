@@ -39,7 +39,11 @@ def torchrun():
         started.append(
             psutil.Popen(
                 [sys.executable, *launcher, *map(str, command)],
-                env={**os.environ, **environment, "PYTHONPATH": str(HERE.parent)},
+                env={
+                    **os.environ,
+                    **environment,
+                    "PYTHONPATH": os.pathsep.join([str(HERE.parent), *sys.path]),
+                },
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 text=True,
@@ -126,3 +130,34 @@ def test_two_processes_go_on_from_one_with_its_optimiser_state(torchrun, tmp_pat
     resumed = intse.load(tmp_path / "run")
     assert weights(resumed) != halfway
     assert resumed.model.entities.weight.allclose(unbroken.model.entities.weight, atol=1e-3)
+
+
+SCRIPT = """
+import json, os, sys
+from pathlib import Path
+import intse
+from toys import SMALL, towns, with_types_and_false
+
+def give_up(update):
+    if update.step:
+        raise LookupError
+
+out, is_first, given = Path(sys.argv[1]), os.environ["RANK"] == "0", []
+data = with_types_and_false(intse.read(towns())) if is_first else None
+cases = {"given-up": {"progress": give_up}, "run": {"target": "speaks", "teacher_dimension": 8}}
+for name, more in cases.items():
+    try:
+        run = intse.train(data, out / name if is_first else None, **SMALL, time_limit=0.5, **more)
+        given.append(run and run.summary()["processes"])
+    except (LookupError, intse.IntseError) as error:
+        given.append(type(error).__name__)
+(out / os.environ["RANK"]).write_text(json.dumps(given))
+print("", end="null" * is_first)
+"""
+
+
+def test_a_script_goes_on_in_every_process_and_only_the_first_needs_data(torchrun, tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    output(torchrun(tmp_path / "script.py", tmp_path))
+    given = [json.loads((tmp_path / rank).read_text()) for rank in "01"]
+    assert given == [["LookupError", 2], ["IntseError", None]]

@@ -1,0 +1,174 @@
+"""From the user's choices and a run's circumstances to its settings, with the reason for each.
+
+Decisions are laid over each other, the user's last. Only values count: restating a default changes nothing.
+"""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from typing import Any, ClassVar, Literal, Protocol
+
+from intse.errors import IntseError, unknown
+from intse.settings import recipe
+from intse.settings.groups import LIMITS, Architecture, Settings
+from intse.settings.recipe import GraphSize, Values
+
+Chosen = Mapping[str, Any]  # the settings that the user gave, after `checked`
+TeacherTrial = Literal["untried", "usual penalty", "light penalty", "no teacher"]
+
+PRESETS = ("default", "paper", "paper-fb", "paper-wn")
+# The teacher would share these, and a value that is meant for the network could spoil it.
+_SHARED_WITH_TEACHER = (
+    *("epochs", "steps", "regime", "loss", "smoothing", "penalty", "relation_loss"),
+    *("learning_rate", "schedule", "embedding_decay"),
+)
+# Dropout rates are free to change; the rest decide what a parent's weights mean.
+_STRUCTURE = [item.name for item in fields(Architecture) if not item.name.endswith("_dropout")]
+
+
+class ModelDefaults(Protocol):
+    """What `intse.models.Model` declares."""
+
+    published: ClassVar[Mapping[str, Chosen]]
+    recipe: ClassVar[Chosen]
+    defining: ClassVar[Chosen]
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    size: GraphSize
+    can_validate: bool
+    holdout: float = Settings.holdout  # the default for this data
+    speed: float = 1  # of the device, against a CPU that works in bfloat16
+    parent: Settings | None = None
+    new_share: float = 1  # of the facts, that the parent did not train on
+    teacher_trial: TeacherTrial = "untried"
+
+
+@dataclass(frozen=True)
+class Decision:
+    reason: str
+    values: Values
+
+
+@dataclass(frozen=True)
+class Resolution:
+    settings: Settings
+    decisions: list[Decision]  # each with the values that it changed, and that nothing later did
+    wants_teacher_trial: bool
+
+
+_NO_TEACHER = Decision("no teacher, which did badly in a trial", {})
+
+
+def resolve(chosen: Chosen, given: Circumstances, models: Mapping[str, type[ModelDefaults]]) -> Resolution:
+    name = chosen.get("model", (given.parent or Settings).model)
+    if name not in models:
+        raise unknown("model", name, models)
+    model = models[name]
+    for setting, value in model.defining.items():
+        if chosen.get(setting, value) != value:
+            raise IntseError(f"{name} always has {setting}={value}. Vary it on --model intse.")
+
+    preset, teacher = chosen.get("preset", Settings.preset), 0
+    if preset == "default":
+        teacher = _default_teacher(name, chosen, given)
+        decisions = [*_recipe(chosen, given, teacher), Decision(f"{name}'s own recipe", {**model.recipe})]
+        if chosen.get("regime") == "1-n":  # a model's own loss may need the other regime
+            decisions.append(Decision("the 1-n regime", {"loss": "softmax"}))
+        if given.parent and given.parent.model == name:
+            decisions += _gentle_update(_combined(decisions), chosen, given.new_share)
+    else:
+        decisions = [_published(name, model, preset, given.size)]
+    decisions.append(Decision(f"what makes it {name}", {**model.defining}))
+    decisions.append(Decision("a cap on held-out facts", {"holdout": given.holdout}))
+    if given.parent:
+        decisions.append(_from_parent(given.parent, name, chosen))
+    decisions.append(Decision("your choices", {**chosen, **_limits(chosen, _combined(decisions))}))
+
+    settings = Settings(**_combined(decisions))
+    is_on_trial = given.teacher_trial == "untried" and 0 < teacher == settings.teacher_dimension
+    return Resolution(settings, _effective(decisions), is_on_trial)
+
+
+def _recipe(chosen: Chosen, given: Circumstances, teacher: int) -> list[Decision]:
+    kind, values = recipe.for_graph(given.size, chosen.get("time_limit", 0))
+    decisions = [Decision(f"the recipe for {kind}", values)]
+    if given.teacher_trial == "no teacher":
+        teacher = 0
+        decisions.append(_NO_TEACHER)
+    if chosen.get("teacher_dimension", teacher):
+        taught = {**recipe.with_teacher(given.size), "teacher_dimension": teacher}
+        decisions.append(Decision("a teacher, as the time allows" if teacher else "a teacher", taught))
+        if given.teacher_trial == "light penalty":
+            light = recipe.with_light_penalty(given.size, chosen.get("batch_size", taught["batch_size"]))
+            decisions.append(Decision("a light penalty, which did better in a trial", light))
+    return decisions
+
+
+def _default_teacher(model: str, chosen: Chosen, given: Circumstances) -> int:
+    # Its trial needs validation facts, and a new teacher would undo what a parent knows.
+    if model != Settings.model or not given.can_validate or given.parent:
+        return 0
+    seconds = chosen.get("time_limit", 0)
+    _, untaught = recipe.for_graph(given.size, seconds)
+    usual = untaught | recipe.with_teacher(given.size) | {"epochs": 0, "steps": 0}
+    light = usual | recipe.with_light_penalty(given.size, usual["batch_size"])
+    is_suited = all(
+        chosen[name] in (usual[name], light[name]) for name in _SHARED_WITH_TEACHER if name in chosen
+    )
+    if not is_suited or chosen.get("optimizer") == "adagrad":
+        return 0
+    return recipe.affordable_teacher(given.size, seconds * given.speed)
+
+
+def _gentle_update(usual: Values, chosen: Chosen, new_share: float) -> list[Decision]:
+    """Unless the user asks for another length, which is a wish to train further."""
+    gentle = recipe.for_update(usual, new_share)
+    if _limits(chosen, gentle) != _limits({}, gentle):
+        return []
+    return [Decision(f"a gentle update, as {new_share:.1%} of the facts are new", gentle)]
+
+
+def _published(name: str, model: type[ModelDefaults], preset: str, size: GraphSize) -> Decision:
+    if preset not in PRESETS:
+        raise unknown("preset", preset, PRESETS)
+    if preset == "paper":
+        preset = "paper-fb" if size.is_dense else "paper-wn"
+    if not (values := model.published.get(preset.removeprefix("paper-"))):
+        raise IntseError(f"{name} has no published settings. Use the default preset.")
+    return Decision(f"the published settings ({preset})", {**values})
+
+
+def _from_parent(parent: Settings, model: str, chosen: Chosen) -> Decision:
+    """Another model takes only the dimension of its architecture."""
+    structure = _STRUCTURE if model == parent.model else ["dimension"]
+    for name in structure:
+        if chosen.get(name, kept := getattr(parent, name)) != kept:
+            raise IntseError(f"--init-from keeps the run's {name}, which is {kept}, not {chosen[name]}.")
+    values = {name: getattr(parent, name) for name in (*structure, "target", "missing_share")}
+    return Decision("what the parent run had", values)
+
+
+def _limits(chosen: Chosen, defaults: Values) -> Values:
+    """Any limit that the user sets takes the place of the default ones."""
+    source = chosen if any(chosen.get(limit) for limit in LIMITS) else defaults
+    return {limit: source.get(limit, 0) for limit in LIMITS}
+
+
+def _combined(decisions: list[Decision]) -> Values:
+    return {name: value for decision in decisions for name, value in decision.values.items()}
+
+
+def _effective(decisions: list[Decision]) -> list[Decision]:
+    """Without the values that changed nothing or were changed again, and the decisions left with none."""
+    values, decided_by = asdict(Settings()), {}
+    for decision in decisions:
+        for name, value in decision.values.items():
+            if value != values[name]:
+                values[name], decided_by[name] = value, decision
+    effective = []
+    for decision in decisions:
+        own = {name: values[name] for name, by in decided_by.items() if by is decision}
+        if own or decision is _NO_TEACHER:
+            effective.append(Decision(decision.reason, own))
+    return effective

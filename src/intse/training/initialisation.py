@@ -1,0 +1,111 @@
+"""A model's first weights: random, then spectral initialisation from the facts, then a parent's."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from intse.graph.answers import AnswerIndex
+from intse.graph.graph import Facts, Graph
+from intse.models import MODELS, Model, model_class
+from intse.models.randomness import drawing_from
+from intse.models.table import Table
+from intse.models.weights import as_tensors
+from intse.settings import Settings
+from intse.storage.saved import SavedRun
+from intse.training.data import TrainingData
+
+_START_SIZE = 0.1
+_COLUMNS_AT_ONCE = 64  # there may be many more queries than entities
+_OWN_SHARE = 0.1  # of an entity's random row, so that no two start the same
+
+
+def initial_model(data: TrainingData, settings: Settings) -> Model:
+    with drawing_from(torch.Generator().manual_seed(settings.seed)):
+        model = model_class(settings.model)(*data.sizes, settings)
+    if settings.start_rounds:
+        start_near_peers(model, data.train, settings.start_rounds)
+    if settings.start_hops:
+        start_near_neighbours(model, data.train, settings.start_hops)
+    return model
+
+
+@torch.no_grad()
+def start_from_parent(model: Model, graph: Graph, parent: SavedRun) -> None:
+    """Copy the rows of the labels that the parent knows and, for the same model, the rest of its network."""
+    entities = parent.graph.entities.ids(graph.entities.labels)
+    relations = parent.graph.relations.ids(graph.relations.labels)
+    inverses = np.where(relations < 0, -1, relations + len(parent.graph.relations))
+    weights = as_tensors(parent.weights)
+    is_same_model = type(model) is MODELS.get(parent.settings.model)
+    if not is_same_model and weights["relations.weight"].shape[1] != model.relations.dimension:
+        weights = {"entities.weight": weights["entities.weight"]}
+    for name, tensor in model.state_dict().items():
+        owner = model.get_submodule(name.rpartition(".")[0])
+        if isinstance(owner, Table) and name in weights:  # any table but the entities' is of relations
+            sources = entities if owner is model.entities else np.append(relations, inverses)[: len(tensor)]
+            rows = np.flatnonzero((sources >= 0) & (sources < len(weights[name])))
+            tensor[rows] = weights[name][sources[rows]]
+        elif is_same_model:
+            tensor.copy_(weights[name])
+
+
+@torch.no_grad()
+def start_near_peers(model: Model, facts: Facts, rounds: int) -> None:
+    """Turn the embeddings towards the main directions of the table of which entities answer which queries.
+
+    So entities that state the same facts start out alike. From random rows, a large graph's gradients
+    take many epochs to find such groups.
+    """
+    from scipy import sparse
+
+    index, random = AnswerIndex(facts, model.entity_count, model.relation_count), model.entities.vectors()
+    shared = np.flatnonzero(index.counts > 1)
+    queries, answers = index.answers_at(shared)
+    strengths = (index.counts[shared][queries] * np.bincount(answers)[answers]) ** -0.5
+    table = sparse.csr_array((strengths.astype(np.float32), (queries, answers)), (len(shared), len(random)))
+    has_peers = torch.from_numpy(np.bincount(answers, minlength=len(random)) > 0)[:, None]
+    del index, queries, answers, strengths
+
+    vectors, turned = random.clone(), table.T.tocsr()
+    for _ in range(rounds):
+        for columns in vectors.split(_COLUMNS_AT_ONCE, 1):
+            columns.copy_(_product(turned, _product(table, columns.contiguous())))
+        F.normalize(vectors, out=vectors).addcmul_(has_peers.float(), vectors.mean(0), value=-1)
+        # Half of a whitening, or the one strongest direction would take over.
+        variances, axes = torch.linalg.eigh(vectors.T @ vectors)
+        scales = variances.clamp(min=1e-6 * variances[-1] + 1e-12) ** -0.25
+        vectors = vectors @ (axes * scales @ axes.T)
+    F.normalize(vectors, out=vectors).add_(F.normalize(random), alpha=_OWN_SHARE)
+    _start_at(model.entities, vectors, facts)
+
+
+@torch.no_grad()
+def start_near_neighbours(model: Model, facts: Facts, hops: int) -> None:
+    """Average random embeddings over the graph, so that entities a few steps apart start out alike."""
+    from scipy import sparse
+
+    count = model.entity_count
+    links = sparse.coo_array((np.ones(len(facts), np.float32), (facts[:, 0], facts[:, 2])), (count, count))
+    links = (links + links.T + sparse.eye_array(count, dtype=np.float32)).sign()
+    balance = sparse.diags_array(links.sum(1) ** -0.5)
+    links = (balance @ links @ balance).tocsr().astype(np.float32)
+    vectors = model.entities.vectors()
+    for _ in range(hops):
+        vectors = _product(links, vectors)
+    _start_at(model.entities, vectors, facts)
+
+
+def _start_at(table: Table, directions: Tensor, facts: Facts) -> None:
+    # An entity in no training fact would only add noise to every ranking.
+    is_linked = torch.from_numpy(np.bincount(facts[:, ::2].ravel(), minlength=table.row_count) > 0)
+    lengths = _START_SIZE * table.dimension**0.5 * is_linked[:, None]
+    table.initialise(lambda rows: F.normalize(directions, out=rows).mul_(lengths))
+
+
+def _product(matrix: Any, dense: Tensor) -> Tensor:
+    """Of a SciPy CSR array. PyTorch's look-up kernel prefetches and uses every core, and SciPy's does not."""
+    columns, starts, values = map(torch.from_numpy, (matrix.indices, matrix.indptr[:-1], matrix.data))
+    return F.embedding_bag(columns, dense, starts, mode="sum", per_sample_weights=values)
