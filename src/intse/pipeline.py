@@ -18,6 +18,7 @@ from intse.evaluation.measuring import affordable_facts, measure
 from intse.evaluation.metrics import Ranks
 from intse.evaluation.ranking import rank
 from intse.evaluation.scorer import Scorer
+from intse.graph.derived import derived_notes
 from intse.graph.graph import Arrays, Graph, no_facts
 from intse.graph.releases import with_earlier_verdicts
 from intse.hardware import (
@@ -42,7 +43,7 @@ from intse.training.data import TrainingData
 from intse.training.distributed import world
 from intse.training.distributed.shard import Shard
 from intse.training.initialisation import initial_model, start_from_parent
-from intse.training.resuming import resumed_settings
+from intse.training.resuming import check_tables, resumed_settings
 from intse.training.trainer import Trained, fit
 
 log = logging.getLogger("intse")
@@ -233,6 +234,9 @@ def _started(request: Request, start: _Start, folder: Folder, device: torch.devi
     """Try a teacher if one is on offer, initialise the model, and save all that a resumption would need."""
     request.progress(Update("Preparing", 0))
     plan, parent, graph = start.plan, start.parent, start.plan.graph
+    if graph.is_split:
+        for note in derived_notes(graph):
+            log.warning("%s", note)
     resolution, state = plan.resolved(), TrainingState()
     data = TrainingData.of(graph, resolution.settings.target)
     if resolution.wants_teacher_trial:
@@ -282,6 +286,7 @@ def _environment(settings: Settings, device: torch.device) -> Environment:
 def _resumed(request: Request, folder: Folder, device: torch.device) -> Job:
     record, graph = Record.from_json(folder.record), parts.read_graph(folder)
     settings = resumed_settings(record, request.graph, planning.with_target_label(request.chosen, graph))
+    check_tables(graph, request.graph)
     check_fits(graph, settings, device)
     if settings != record.settings:  # a higher limit
         record.settings, record.state.stage = settings, "fit"

@@ -177,3 +177,26 @@ def test_reproduce_and_tune(intse, tmp_path):
         assert mark in shown
         assert "facts.tsv" in shown
     assert "best.toml" in intse("tune", facts, "--out", tmp_path / "search", "--trials", 2, *quick)[1]
+
+
+def test_train_takes_several_files_and_a_target_and_calibrate_adds_probabilities(intse, tmp_path):
+    files = write_tsv(tmp_path / "a.tsv", towns()[:70]), write_tsv(tmp_path / "b.tsv", towns()[70:])
+    options = (
+        "--target",
+        "speaks",
+        "--missing-share",
+        0.1,
+        "--holdout",
+        0.4,
+        *flags(steps=20, refit_share=0),
+    )
+    _, shown, notices = intse("train", *files, "--out", tmp_path / "run", "--json", *options)
+    summary = json.loads(shown)
+    assert (summary["settings"]["missing_share"], list(summary["test"]["by_relation"])) == (0.1, ["speaks"])
+    assert summary["decisions"][0]["reason"] in notices
+    assert "Saved evidence" in intse("calibrate", tmp_path / "run")[1]
+    assert "already has evidence" in intse("calibrate", tmp_path / "run")[2]
+
+
+def test_demo_takes_a_device(intse, tmp_path):
+    assert "no device 'cuda:99'" in intse("demo", "--out", tmp_path / "run", "--device", "cuda:99")[2]

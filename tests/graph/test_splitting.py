@@ -198,3 +198,12 @@ def test_a_fact_dates_from_its_first_mention_or_its_twin(saved, caplog):
         [("c", "r", "d"), ("d", "r", "b")],
     ]
     assert "2 entities and 0 relations first appear after" in caplog.text
+
+
+def test_one_relations_facts_are_held_out_with_their_twins_and_no_others():
+    cures = [(f"drug{n % 10}", "cures", f"illness{n // 10}") for n in range(100)]
+    others = [(f"drug{n % 10}", "causes", f"effect{n // 10}") for n in range(100)]
+    graph = read([*cures, *others, *((tail, "cured_by", head) for head, _, tail in cures)])
+    parts = split(graph, valid=0.1, test=0.2, relation=graph.relations.id_of("cures"))
+    for facts, count in ((parts.valid, 10), (parts.test, 20)):
+        assert sorted(fact[1] for fact in graph.label(facts)) == ["cured_by"] * count + ["cures"] * count

@@ -10,6 +10,7 @@ import intse
 from intse.evaluation.scorer import Scorer
 from intse.models import MODELS, model_class
 from intse.settings import Settings
+from intse.storage.saved import SavedRun
 
 VARIANTS = {name: {"model": name} for name in MODELS} | {
     name: {"model": "intse", "attention": name} for name in ("senet", "eca", "eca-prime", "sknet", "spatial")
@@ -135,7 +136,9 @@ def test_learns_a_small_graph_and_survives_saving(chosen, tmp_path):
     assert result.by_direction["tail"].mrr > 0.6 > result.popularity.mrr
 
     # The ranks were measured on the model in memory; these come from the saved one.
-    for (head, relation, tail), rank in zip(graph.label(graph.test), run._saved.ranks["test"], strict=False):
+    for (head, relation, tail), rank in zip(
+        graph.label(graph.test), SavedRun(tmp_path).ranks["test"], strict=False
+    ):
         ranked = intse.load(tmp_path).predict(head, relation, top=100, include_known=True)
         assert [answer.tail for answer in ranked].index(tail) + 1 == rank
 

@@ -141,3 +141,10 @@ def test_the_grid_is_as_square_as_it_can_be():
         grid_for(97, 9, "circular")
     with pytest.raises(IntseError, match="odd"):
         grid_for(200, 4, "circular")
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+def test_pytorchs_private_onednn_product_is_still_there(monkeypatch):
+    monkeypatch.setattr(products, "_suits_onednn", lambda *_: True)
+    inputs, weight, bias = torch.randn(40, 8), torch.randn(50, 8), torch.randn(50)
+    torch.testing.assert_close(products.linear(inputs, weight, bias), inputs @ weight.T + bias)

@@ -108,3 +108,22 @@ def test_a_teacher_that_the_user_asks_for_has_no_trial(tmp_path):
     run = intse.train(split_towns(), tmp_path, **SMALL, teacher_dimension=8, time_limit=0.2)
     assert (run.settings.teacher_dimension, run.settings.penalty) == (8, 0.08)
     assert Folder(tmp_path).open().record["state"]["trial_seconds"] == 0
+
+
+def test_the_stage_on_every_fact_starts_from_the_weights_that_were_measured(tmp_path, monkeypatch):
+    validated, refit_started, run = [], [], TrainStep.run
+
+    def ever_worse(validator, *_):
+        validated.append(validator.step.model.entities.vectors().clone())
+        return 1 / len(validated)
+
+    def watched(step, number, rate):
+        if number == 0 and not len(step.data.valid):
+            refit_started.append(step.model.entities.vectors().clone())
+        return run(step, number, rate)
+
+    monkeypatch.setattr(Validator, "mrr", ever_worse)
+    monkeypatch.setattr(TrainStep, "run", watched)
+    intse.train(towns(), tmp_path, **TAUGHT, steps=40)
+    assert len(validated) > 1
+    assert torch.equal(refit_started[0], validated[0])

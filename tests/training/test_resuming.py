@@ -147,3 +147,11 @@ def test_resuming_with_other_data_or_settings_names_the_difference(facts, change
     with pytest.raises(IntseError, match=message):
         intse.train(facts, tmp_path, resume=True, **changes)
     assert weights(intse.load(tmp_path)) == before
+
+
+def test_new_names_on_resuming_are_not_dropped_in_silence(tmp_path, caplog):
+    intse.train(towns(), tmp_path, **SMALL, steps=1, names={"town0": "Oslo"})
+    intse.train(towns(), tmp_path, resume=True, names={"town0": "Oslo"})
+    assert "has stored" not in caplog.text
+    intse.train(towns(), tmp_path, resume=True, names={"town0": "Bergen"})
+    assert "has stored" in caplog.text

@@ -213,3 +213,20 @@ def test_the_stage_on_every_fact_is_short_if_the_second_cycle_gained_nothing(tmp
     monkeypatch.setattr(Validator, "mrr", lambda *_: 0.5)
     run = intse.train(towns(), tmp_path, **SMALL, first_cycle=17, steps=100)
     assert run.summary()["steps"] == 85 + 3
+
+
+def test_held_out_facts_that_are_also_in_train_are_left_out_and_counted(tmp_path, caplog):
+    graph = split_towns()
+    train, valid, test = (graph.label(graph.split(name)) for name in ("train", "valid", "test"))
+    clean = intse.train(graph, tmp_path / "clean", **SMALL, steps=10)
+    splits = {"train": train, "valid": valid + train[:3], "test": test + train[:20]}
+    leaky = intse.train(splits, tmp_path / "leaky", **SMALL, steps=10)
+    assert leaky.summary()["also_in_train"] == {"valid": 3, "test": 20}
+    assert "also in train: 20 facts" in caplog.text
+    assert (leaky.evaluate(), leaky.history[-1]["valid_mrr"]) == (
+        clean.evaluate(),
+        clean.history[-1]["valid_mrr"],
+    )
+
+    copied = intse.train({"train": train, "test": train}, tmp_path / "copied", **SMALL, steps=2)
+    assert (copied.summary()["test"], len(copied.graph.train)) == (None, len(train))

@@ -60,3 +60,19 @@ class _Redirection(TorchFunctionMode):
     def _dropped(self, values: Tensor, rate: float, joint_axes: int) -> Tensor:
         shape = (*values.shape[: values.dim() - joint_axes], *[1] * joint_axes)
         return values * values.new_empty(shape).bernoulli_(1 - rate, generator=self._generator) / (1 - rate)
+
+
+class SkippingFills(TorchFunctionMode):
+    """Leaves out random fills, so that a new weight's memory is reserved and never touched."""
+
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: Any,
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+    ) -> Any:
+        options = kwargs or {}
+        if "generator" in options and func.__name__.endswith("_"):
+            return args[0] if args else options["tensor"]
+        return func(*args, **options)

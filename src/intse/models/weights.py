@@ -10,7 +10,7 @@ from intse.graph.graph import Arrays, Graph
 from intse.hardware import ordinary_torch
 from intse.models import MODELS, Model, model_class
 from intse.models.base import hollow
-from intse.models.randomness import drawing_from
+from intse.models.randomness import SkippingFills, drawing_from
 from intse.settings import Architecture
 
 
@@ -31,6 +31,16 @@ def hollow_model(entity_count: int, relation_count: int, settings: Architecture)
             return MODELS[settings.model](entity_count, relation_count, settings)
     finally:
         hollow.reset(token)
+
+
+def outline(sizes: tuple[int, int], settings: Architecture) -> Model:
+    """A hollow model to count weights on, which takes no memory for them."""
+    try:
+        with SkippingFills():
+            return hollow_model(*sizes, settings)
+    except RuntimeError:  # too large even to reserve
+        with torch.device("meta"):  # not the first choice, as it imports the compiler for a second
+            return hollow_model(*sizes, settings)
 
 
 def model_with(weights: Arrays, sizes: tuple[int, int], settings: Architecture) -> Model:

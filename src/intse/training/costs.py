@@ -7,8 +7,7 @@ from intse.graph.graph import Graph
 from intse.hardware import choose_precision, free_memory
 from intse.models import Model
 from intse.models.factwise import FactwiseModel
-from intse.models.randomness import drawing_from
-from intse.models.weights import new_model
+from intse.models.weights import outline
 from intse.settings import Settings
 from intse.training.distributed import world
 
@@ -39,10 +38,9 @@ def ranking_in_examples(model: Model, fact_count: int, candidate_count: int) -> 
 
 
 def check_fits(graph: Graph, settings: Settings, device: torch.device) -> None:
-    with torch.device("meta"), drawing_from(torch.Generator()):
-        model = new_model(graph, settings)
-    in_table = sum(tensor.numel() for tensor in model.entities.parameters())
-    others = model.parameter_count() - in_table + sum(tensor.numel() for tensor in model.buffers())
+    model = outline(graph.sizes, settings)
+    in_table = len(graph.entities) * (settings.dimension + model.entity_bias)
+    others = model.parameter_count() + sum(tensor.numel() for tensor in model.buffers())
     others += (len(graph.entities) + 2 * len(graph.relations)) * settings.teacher_dimension
     table = in_table * (_BYTES_PER_ROW_WEIGHT if settings.row_rate else _BYTES_PER_WEIGHT)
     saving = _SAVING_SHARE * (device.type == "cpu")

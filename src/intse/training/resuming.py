@@ -1,5 +1,6 @@
 """Whether a saved run may go on with the data and settings now given."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,8 @@ from intse.settings import LIMITS, Settings
 from intse.storage.parts import describe_data
 from intse.storage.record import Record
 from intse.training.schedule import can_be_extended
+
+log = logging.getLogger("intse")
 
 
 def resumed_settings(record: Record, graph: Graph, chosen: Mapping[str, Any]) -> Settings:
@@ -37,3 +40,16 @@ def resumed_settings(record: Record, graph: Graph, chosen: Mapping[str, Any]) ->
         message = f"Cannot resume with other settings: the run has {name}={old}, not {value}."
         raise IntseError(message + hint if name in LIMITS else message)
     return replace(settings, **changed)
+
+
+def check_tables(stored: Graph, given: Graph) -> None:
+    """They need not be given again. If they are, and say something new, that would be lost unnoticed."""
+    is_known = given.verdicts.false <= stored.verdicts.false | stored.verdicts.accepted
+    for old, new in ((stored.entities, given.entities), (stored.relations, given.relations)):
+        for table in ("names", "types", "texts"):
+            is_known &= getattr(new, table).items() <= getattr(old, table).items()
+    if not is_known:
+        log.warning(
+            "The run goes on with the names, types, texts and false facts that it has stored. "
+            "To add to them, use --init-from."
+        )
