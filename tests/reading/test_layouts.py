@@ -81,6 +81,8 @@ def test_a_wide_table_of_unknown_columns_lists_them(saved, header):
         ("source,target,weight", "{h},{t},{n}"),
         ("Target,Source,Type,Id,Label", "{t},{h},Directed,{n},"),
         ("# FromNodeId\tToNodeId", "{h}\t{t}"),
+        ("from,weight,to", "{h},{n},{t}"),
+        ("a:START_ID,b:END_ID(Town)", "{h},{t}"),
         ("", "{h}\t{t}"),
         ("", "{h},{t},0.{n}"),
     ],
@@ -94,6 +96,11 @@ def test_several_files_make_one_graph_and_name_their_edges(saved):
     assert facts_in(files, columns="a,c,b") == [*ZOO, ("otter", "knows", "seal"), ("x", "r", "y")]
     with pytest.raises(IntseError, match="None of these files"):
         read(files[:2], where="year=1")
+
+
+def test_positions_are_for_the_files_that_need_them(saved):
+    files = [saved(ZOO_TSV), saved("otter\tseal\t3\n", "knows.tsv"), saved("to,from\nb,a\n", "likes.csv")]
+    assert facts_in(files, columns="1,2") == [("a", "likes", "b"), *ZOO, ("otter", "knows", "seal")]
 
 
 def test_one_line_says_what_was_read(saved, caplog):
@@ -142,7 +149,14 @@ def test_a_mark_shows_the_header_when_columns_are_positions(saved):
 
 
 @pytest.mark.parametrize(
-    ("name", "true", "false"), [("negated", "nein", "ja"), ("label", "2", "0"), ("verified", "yes", "no")]
+    ("name", "true", "false"),
+    [
+        ("negated", "nein", "ja"),
+        ("label", "2", "0"),
+        ("verified", "yes", "no"),
+        ("gold", "1", "-1"),
+        ("fact", "1", "0"),
+    ],
 )
 def test_an_unclear_mark_is_asked_about(saved, name, true, false):
     path = saved(marked(f"head relation tail {name}", true, false))
@@ -151,9 +165,14 @@ def test_an_unclear_mark_is_asked_about(saved, name, true, false):
     assert facts_in(path, where=f"{name}={true}") == ZOO
 
 
-@pytest.mark.parametrize("name", ["weight", "known", "year"])
+@pytest.mark.parametrize("name", ["weight", "known", "directed"])
 def test_other_columns_of_zeros_and_ones_mark_nothing(saved, name):
     assert len(facts_in(saved(marked(f"head relation tail {name}", "1", "0")))) == 3
+
+
+def test_a_yes_or_no_of_unknown_meaning_gets_a_warning(saved, caplog):
+    assert len(facts_in(saved(marked("head relation tail curated", "True", "False")))) == 3
+    assert "'curated' says yes or no" in caplog.text
 
 
 def test_held_out_rows_may_be_true_or_false(saved):

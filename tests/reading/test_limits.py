@@ -46,3 +46,17 @@ def test_rdf_is_measured_with_its_prefixes_written_out(saved, monkeypatch):
 def test_a_huge_literal_is_refused_for_its_size(saved):
     with pytest.raises(IntseError, match="triple 2: a literal or IRI is longer"):
         read(saved(f'<a> <r> <b> .\n<a> <r> "{"x" * 20_000_000}" .\n', "a.nt"))
+
+
+def test_xml_entities_may_abbreviate_but_not_multiply(saved):
+    def document(depth):
+        nested = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(depth))
+        return (
+            f'<!DOCTYPE R:RDF [<!ENTITY e0 "x">{nested}]>'
+            '<R:RDF xmlns:R="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns="urn:">'
+            f'<R:Description R:about="urn:a"><r R:resource="urn:&e{depth};"/></R:Description></R:RDF>'
+        )
+
+    assert read(saved(document(1), "a.rdf")).entities.labels == ["urn:a", "urn:" + "x" * 10]
+    with pytest.raises(IntseError, match="XML entity"):
+        read(saved(document(5), "a.rdf"))

@@ -5,19 +5,23 @@ from collections.abc import Sequence
 
 from intse.errors import IntseError
 from intse.io.grid import is_blank
-from intse.io.headers import FACTS, Column, Layout, matching_ends, role_candidates, word
+from intse.io.headers import (
+    FACTS,
+    MEASURES,
+    Column,
+    Layout,
+    matching_ends,
+    position_of,
+    role_candidates,
+    word,
+)
 from intse.io.marks import AFFIRMING, NEGATING, NO, YES
 from intse.io.selection import Table
 
 CHOOSE = "Choose the head, relation and tail with --columns, by name or position."
 _DIRECTIONS = {"", "directed", "undirected", "mutual"}  # what Gephi calls an edge's type
 # Beside the two ends of an edge, these cannot be its relation.
-_EDGE_DETAILS = {
-    *("", "id", "weight", "score", "value", "count", "distance", "confidence", "probability", "rating"),
-    *("time", "timestamp", "timeset", "date", "year"),
-    *AFFIRMING,
-    *NEGATING,
-}
+_EDGE_DETAILS = {"", *MEASURES, *AFFIRMING, *NEGATING}
 
 
 def parsed_columns(columns: Sequence[Column] | None) -> Sequence[Column]:
@@ -30,6 +34,17 @@ def parsed_columns(columns: Sequence[Column] | None) -> Sequence[Column]:
             f"Expected 3 columns, for head, relation and tail, or 2 for an edge list, but got {len(columns)}."
         )
     return columns
+
+
+def are_meant_for(table: Table, columns: Sequence[Column]) -> bool:
+    """Whether a choice of columns applies to this table, when it is one of several."""
+    if not all(map(table.has, columns)):
+        return False
+    if any(position_of(column) is None for column in columns):
+        return True
+    if len(columns) == 2 and table.width == 3 and table.header is None:  # weighted edges, or facts?
+        return any(value[-1:].isdigit() and value[:1] in "+-.0123456789" for value in table.sample(2))
+    return not FACTS.is_header(table.header or ())
 
 
 def given_positions(table: Table, columns: Sequence[Column]) -> list[int]:

@@ -110,7 +110,7 @@ def read_rows(
     rows.check(FACTS.roles if len(positions) == 3 else ("head", "tail"), allow_blanks=layout is not FACTS)
     if doubtful and grid.may_have_header and table.header is None:
         doubts.check_first_line(rows, positions, bool(columns))
-    if doubtful and is_by_order and (grid.may_have_header or grid.names) and not grid.languages:
+    if doubtful and is_by_order and (grid.may_have_header or grid.names):
         order = doubts.checked_order(rows)
         positions, rows = (
             [positions[at] for at in order],

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -17,7 +18,7 @@ from intse.io.numbered import grid_of_ids
 from intse.io.rdf import grid_of_rdf, grid_of_sparql
 from intse.io.spreadsheets import grid_of_spreadsheet
 
-_SPARQL_HEADER = re.compile(r"\?\w+(\t\?\w+)+[\r\n]")
+_SPARQL_HEADER = re.compile(r"\?\w+(\t\?\w+)+[\r\n]+.*(<|_:)")
 _MEASURED_ROWS = 512  # of a Parquet file, at a time
 
 
@@ -65,7 +66,7 @@ def _grid_of_json_lines(file: File, text: str) -> Grid:
         except (ValueError, RecursionError) as error:
             number = text.count("\n", 0, line.start()) + 1
             raise IntseError(f"{file.origin}, line {number}: this is not one whole JSON value.") from error
-    return grid_of_rows(records, file.origin)
+    return replace(grid_of_rows(records, file.origin), may_have_header=True)
 
 
 def _grid_of_parquet(file: File) -> Grid:

@@ -14,7 +14,7 @@ from intse.graph.graph import Graph, Triple, Vocabulary
 from intse.graph.inspection import LoadedGraph
 from intse.graph.keys import keys_in
 from intse.io.benchmarks import is_built_in
-from intse.io.columns import parsed_columns
+from intse.io.columns import are_meant_for, parsed_columns
 from intse.io.facts import EDGE, FactTable, read_rows, table_of_facts
 from intse.io.grid import TEXT, Texts
 from intse.io.headers import Column
@@ -78,7 +78,7 @@ def _tables(sources: Sequence[Source], options: ReadOptions) -> Iterator[tuple[s
             own_columns, own_where, edge = columns, where, EDGE
             if len(sources) > 1:
                 table = table_of_facts(part.grid, columns, where)
-                own_columns = columns if all(map(table.has, columns)) else ()
+                own_columns = columns if are_meant_for(table, columns) else ()
                 own_where = [condition for condition in where if table.has(condition.column)]
                 edge = Path(source).name.partition(".")[0] or EDGE
             unused -= {*map(str, own_where), *(["--columns"] if own_columns else [])}

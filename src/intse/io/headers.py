@@ -25,6 +25,10 @@ RELATIONS = {
     *("relation", "predicate", "type", "pred", "rel", "relationship", "edge", "property"),
     *("label", "metaedge", "interaction"),
 }
+MEASURES = {
+    *("id", "weight", "score", "value", "count", "distance", "confidence", "probability", "rating"),
+    *("time", "timestamp", "timeset", "date", "year"),
+}
 # As often a fact in a small example, so they count only in a row that is known to be a header.
 LETTERS = (("s", "p", "o"), ("h", "r", "t"))
 # As in head_id or edge_type. A head's type is not the head.
@@ -47,7 +51,8 @@ class Layout:
 
 
 def word(cell: str) -> str:
-    """A column's name without case, punctuation or a remark in brackets, as in Neo4j's :END_ID(Animal)."""
+    """A column's name without case, punctuation, or what Neo4j puts round it: prey:END_ID(Animal)."""
+    cell = re.sub(r"^\w+(?=:(START|END)_ID)", "", cell)
     return re.sub(r"(?<=\w)\s*\([^()]*\)\s*$|[\W_]+", "", cell).casefold()
 
 
@@ -91,6 +96,7 @@ def _is_header_of_facts(cells: Sequence[str]) -> bool:
         return False
     # `head above tail` may be a fact.
     has_shape_of_fact = sorted(heads + tails) == [0, 2] and not any(map(str.strip, cells[3:]))
+    has_shape_of_fact = has_shape_of_fact and word(cells[1]) not in MEASURES
     return bool(relations) or (not has_shape_of_fact and bool(matching_ends(cells, heads, tails)))
 
 

@@ -17,9 +17,9 @@ def sorted_ids(columns: Sequence[Texts]) -> tuple[list[str], list[Ids]]:
     chunks = [chunk for column in columns for chunk in column.chunks]
     encoded = pa.chunked_array(chunks, TEXT).dictionary_encode().chunks  # they share one dictionary
     order = pc.sort_indices(encoded[0].dictionary).to_numpy()  # UTF-8 sorts as Python's strings do
-    ranks = np.empty(len(order), np.int64)
+    ranks = np.empty(len(order), np.int32)  # small enough to stay in the processor's cache
     ranks[order] = np.arange(len(order))
-    ids = ranks[np.concatenate([chunk.indices.to_numpy() for chunk in encoded])]
+    ids = np.concatenate([ranks.take(chunk.indices.to_numpy()) for chunk in encoded], dtype=np.int64)
     ends = np.cumsum([len(column) for column in columns])
     return encoded[0].dictionary.take(order).to_pylist(), np.split(ids, ends[:-1])
 

@@ -23,7 +23,7 @@ def _plain(label: str) -> str:
 
 def warn_of_lookalikes(vocabulary: Vocabulary) -> None:
     forms = list(map(_plain, vocabulary.labels))
-    if not (count := len(forms) - len(set(forms))):
+    if forms == vocabulary.labels or not (count := len(forms) - len(set(forms))):
         return
     seen: dict[str, str] = {}
     for label, form in zip(vocabulary.labels, forms, strict=True):

@@ -39,12 +39,31 @@ Literal = tuple[str, str, str, str]  # subject, predicate, text, language
 def grid_of_rdf(file: File, text: str) -> Grid:
     rdf = import_extra("pyoxigraph", "rdf")
     syntax = rdf.RdfFormat.from_extension(file.suffix[1:]) or rdf.RdfFormat.RDF_XML
+    if syntax == rdf.RdfFormat.RDF_XML:
+        _check_xml_entities(file, text)
 
     def triples() -> Iterator[Sequence[Any]]:
         for quad in rdf.parse(text, syntax, base_iri=_BASE, lenient=True):
             yield quad.subject, quad.predicate, quad.object
 
     return _grid_of_terms(file, text, ["subject", "predicate", "object"], triples(), "triple")
+
+
+def _check_xml_entities(file: File, text: str) -> None:
+    """Ontologies abbreviate IRIs with them, and the parser sets no limit on how far they nest."""
+    lengths: dict[str, int] = {}
+
+    def expanded_length(part: str) -> int:
+        return len(part) + sum(lengths.get(name[1], 0) for name in re.finditer(r"&([^&;\s]+);", part))
+
+    for name, value, _ in re.findall(r"""<!ENTITY\s*%?\s*(\S+)\s+((["']).*?\3)""", text, re.DOTALL):
+        lengths[name] = expanded_length(value)
+        if lengths[name] > limits.MAX_LABEL_LENGTH:
+            raise IntseError(
+                f"{file.origin}: the XML entity {name!r:.80} is longer than the limit of "
+                f"{limits.MAX_LABEL_LENGTH:,} characters."
+            )
+    limits.check_unpacked_size(file.origin, expanded_length(text) - len(text))
 
 
 def grid_of_sparql(file: File, text: str) -> Grid:

@@ -8,7 +8,7 @@ from typing import Unpack
 from intse.errors import IntseError, unknown
 from intse.graph.graph import Graph, Query, Triple
 from intse.io import tables
-from intse.io.columns import parsed_columns
+from intse.io.columns import are_meant_for, parsed_columns
 from intse.io.facts import FactTable, read_rows, table_of_facts, triples
 from intse.io.graphs import of_known, read_graph, with_false_facts
 from intse.io.grid import is_blank
@@ -125,8 +125,7 @@ def _read_false(options: TableOptions) -> list[Triple]:
     """All its rows or, where a column marks them, the false ones. It takes --columns if it has them."""
     grid = single_grid(options["false"], FACTS, options.get("encoding"))
     columns = parsed_columns(options.get("columns"))
-    table = table_of_facts(grid, columns, [])
-    fits = all(map(table.has, columns)) and not FACTS.is_header(table.header or ())
+    fits = are_meant_for(table_of_facts(grid, columns, []), columns)
     facts = read_rows(grid, columns if fits else (), []).marked()
     false = facts.false_triples() if facts.marks and facts.marks.positions else triples(facts.rows)
     log.info("Read %s facts known to be false from %s.", f"{len(false):,}", grid.origin)
