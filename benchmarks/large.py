@@ -18,7 +18,7 @@ import synthetic
 from printing import print_table
 
 import intse
-from intse.answers.prediction import Predictor
+from intse.evaluation.scorer import Scorer
 
 FACTS_PER_ENTITY = 10
 QUERIES = 40
@@ -46,13 +46,23 @@ def child(data, out, seconds):
     )
 
 
-def query_milliseconds(run, predictor):
+def query_milliseconds(run, answer):
     times = []
-    for head, relation, _ in run.graph.label(np.random.default_rng(0).choice(run.graph.test, QUERIES)):
+    for fact in np.random.default_rng(0).choice(run.graph.test, (QUERIES, 1)):
         start = time.perf_counter()
-        predictor.predict([(head, relation, None)], top=10, include_known=False, candidates=None)
+        answer(run, fact)
         times.append(1000 * (time.perf_counter() - start))
     return f"{statistics.median(times):.0f}"
+
+
+def by_network(run, fact):
+    ((_, scores),) = Scorer(run.model).chunks(fact[:, 0], fact[:, 1])
+    return scores.topk(10)
+
+
+def with_evidence(run, fact):
+    ((head, relation, _),) = run.graph.label(fact)
+    return run.predict(head, relation, top=10)
 
 
 def measure(entities, seconds, out):
@@ -70,8 +80,8 @@ def measure(entities, seconds, out):
         "MRR": f"{result.mrr:.3f}",
         "MRR with evidence": f"{result.with_evidence.mrr:.3f}",
         "MRR by popularity": f"{result.popularity.mrr:.3f}",
-        "An exact top 10, ms": query_milliseconds(run, Predictor(run._scorer, run.graph)),
-        "The same with evidence, ms": query_milliseconds(run, run._predictor),
+        "An exact top 10, ms": query_milliseconds(run, by_network),
+        "The same with evidence, ms": query_milliseconds(run, with_evidence),
     }
 
 

@@ -74,6 +74,8 @@ def test_a_child_keeps_all_that_its_parent_stored(tmp_path):
     assert (child.graph.entities.types, child.graph.entities.texts) == (entities.types, entities.texts)
     assert (child.graph.relations.names, child.graph.verdicts) == ({"near": "is near"}, graph.verdicts)
     assert (child.settings.target, child.settings.missing_share) == ("speaks", 0.2)
+    with pytest.raises(IntseError, match="'speaks', which this data lacks"):
+        child_of(child, [fact for fact in GROWN if fact[1] != "speaks"])
     assert child_of(child, GROWN, target="").settings.target == ""
 
 

@@ -1,17 +1,21 @@
 """Progress on standard error: a bar on a terminal, and otherwise a line now and then."""
 
+import os
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from intse.progress import Progress, Update
+from intse.progress import Progress, Update, silent
 
 _SECONDS_BETWEEN_LINES = 10
 
 
 @contextmanager
 def showing_progress() -> Iterator[Progress]:
+    if os.environ.get("RANK", "0") != "0":  # under torchrun, the processes share one terminal
+        yield silent
+        return
     describer = _Describer()
     if not sys.stderr.isatty():
         yield describer.log

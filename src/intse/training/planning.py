@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from intse.errors import IntseError
 from intse.graph.graph import Graph
 from intse.graph.keys import keys_in
 from intse.graph.releases import Lineage, next_release
@@ -39,7 +40,7 @@ def plan(data: Graph, chosen: Chosen, parent: SavedRun | None, device: torch.dev
     if parent is not None:
         trained = parent.graph.facts if parent.was_refitted else parent.graph.train
         release = next_release(data, parent.graph, trained, parent.lineage)
-        data, chosen = release.graph, {"target": parent.settings.target, **chosen}
+        data, chosen = release.graph, _with_parents_target(chosen, parent.settings.target, release.graph)
     chosen = with_target_label(chosen, data)
     graph, also_in_train = holdout.without_training_facts(holdout.held_out(data, chosen))
 
@@ -72,6 +73,15 @@ def with_target_label(chosen: Chosen, graph: Graph) -> Chosen:
     if not (target := chosen.get("target")):
         return chosen
     return {**chosen, "target": graph.relations.labels[graph.relations.id_of(target)]}
+
+
+def _with_parents_target(chosen: Chosen, target: str, graph: Graph) -> Chosen:
+    if target and "target" not in chosen and target not in graph.relations.labels:
+        raise IntseError(
+            f"The run in --init-from has the target {target!r}, which this data lacks. "
+            'Give another, or --target "".'
+        )
+    return {"target": target, **chosen}
 
 
 def _check_target(graph: Graph, target: str) -> None:
