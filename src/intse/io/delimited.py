@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from codecs import BOM_UTF8
 from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -24,7 +25,7 @@ BLOCK_BYTES = 2**20  # a line must fit in one of Arrow's blocks
 _QUOTED = rb'"(?:[^"]++|"")*+"'
 _SEPARATOR_LINE = re.compile(rb'"?sep=([\t -~])"?[,;]*(?=[\r\n])')  # Excel's
 # A byte-order mark at the start of a line, but not within quotes, is where two files were joined.
-_JOINT = re.compile(r'((?<![^\t,;|\r\n\ufeff])"(?:[^"]++|"")*+")|(?<=[\r\n])\ufeff')
+_JOINT = re.compile(rb"((?<![^\t,;|\r\n\xbf])%s)|(?<=[\r\n])%s" % (_QUOTED, BOM_UTF8))
 
 
 @dataclass(frozen=True)
@@ -56,12 +57,9 @@ def _place(file: File, content: bytes, offset: int) -> str:
     return f"{file.origin}, line {breaks + 1}"
 
 
-def utf8_lines(text: str) -> bytes:
-    """What Arrow parses."""
-    return (_JOINT.sub(r"\1", text) if "\ufeff" in text else text).encode()
-
-
 def grid_of_text(file: File, content: bytes, least_width: int) -> Grid:
+    if not content.isascii() and BOM_UTF8 in content:
+        content = _JOINT.sub(rb"\1", content)
     if (nul := content.find(b"\0")) >= 0:
         raise IntseError(f"{_place(file, content, nul)}: this is not text, since it has a NUL character.")
     is_inert = is_saved_result(re.split("[\t,;]", re.split("[\r\n]", _sample(content))[0].replace('"', "")))

@@ -110,12 +110,15 @@ class File:
             limits.check_unpacked_size(self.origin, size)
             return unpack(io.BytesIO(stored)).read(size)
 
-    def text(self) -> str:
+    def utf8(self) -> bytes:
+        """Its text, as the parsers take it."""
         content = self.content()
+        if content.isascii() and not self.encoding:
+            return content  # two copies fewer of a large file
         marked = json.detect_encoding(content)  # the standard library's reader of byte-order marks
         encoding = self.encoding if self.encoding and marked == "utf-8" else marked
         try:
-            return content.decode(encoding)
+            return content.decode(encoding).encode()
         except LookupError as error:
             raise IntseError(f"Unknown encoding {encoding!r:.80}. Use a name such as cp1252.") from error
         except UnicodeDecodeError as error:

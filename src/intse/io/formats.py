@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from intse.errors import IntseError
 from intse.io import limits
-from intse.io.delimited import grid_of_text, utf8_lines
+from intse.io.delimited import grid_of_text
 from intse.io.files import PARQUET_SUFFIXES, RDF_SUFFIXES, SPREADSHEET_SUFFIXES, File, reporting
 from intse.io.grid import TEXT, Grid, grid_of_rows, grid_of_table
 from intse.io.headers import Layout
@@ -18,7 +18,7 @@ from intse.io.numbered import grid_of_ids
 from intse.io.rdf import grid_of_rdf, grid_of_sparql
 from intse.io.spreadsheets import grid_of_spreadsheet
 
-_SPARQL_HEADER = re.compile(r"\?\w+(\t\?\w+)+[\r\n]+.*(<|_:)")
+_SPARQL_HEADER = re.compile(rb"\?\S+(\t\?\S+)+[\r\n]+.*(<|_:)")
 _MEASURED_ROWS = 512  # of a Parquet file, at a time
 
 
@@ -30,29 +30,27 @@ def grid_of_file(file: File, layout: Layout) -> Grid:
     if file.suffix in SPREADSHEET_SUFFIXES:
         return grid_of_spreadsheet(file, layout)
     if file.suffix in RDF_SUFFIXES:
-        return grid_of_rdf(file, file.text())
+        return grid_of_rdf(file, file.utf8().decode())
     if file.suffix == ".obo":
         raise IntseError(
             f"{file.origin}: OBO files are not read. Convert it to Turtle with ROBOT: "
             "robot convert --input ontology.obo --output ontology.ttl"
         )
-    text = file.text()
+    content = file.utf8()
     if file.suffix in (".jsonl", ".ndjson"):
-        return _grid_of_json_lines(file, text)
-    if file.suffix in (".srj", ".srx") or _SPARQL_HEADER.match(text):
-        return grid_of_sparql(file, text)
-    if file.suffix in (".json", ".xml") and re.search(r'sparql-results#|"vars"\s*:', text):
-        return grid_of_sparql(file, text)
-    if file.suffix == ".xml" and "rdf-syntax-ns#" in text:
-        return grid_of_rdf(file, text)
+        return _grid_of_json_lines(file, content.decode())
+    if file.suffix in (".srj", ".srx") or _SPARQL_HEADER.match(content):
+        return grid_of_sparql(file, content.decode())
+    if file.suffix in (".json", ".xml") and re.search(rb'sparql-results#|"vars"\s*:', content):
+        return grid_of_sparql(file, content.decode())
+    if file.suffix == ".xml" and b"rdf-syntax-ns#" in content:
+        return grid_of_rdf(file, content.decode())
     # Read as text, these could split at their commas or spaces and pass for facts.
     if file.suffix in (".json", ".xml", ".html", ".graphml", ".gexf", ".gml"):
         raise IntseError(
             f"{file.origin}: this kind of {file.suffix} file is not supported. "
             "Use TSV, CSV, JSON Lines (.jsonl), Parquet, a spreadsheet or RDF."
         )
-    content = utf8_lines(text)
-    del text  # as large as the file
     return grid_of_text(file, content, layout.least_width)
 
 

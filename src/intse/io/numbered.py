@@ -7,12 +7,12 @@ import pyarrow.compute as pc
 
 from intse.errors import IntseError
 from intse.io import limits
-from intse.io.delimited import grid_of_text, utf8_lines
+from intse.io.delimited import grid_of_text
 from intse.io.files import File
 from intse.io.grid import TEXT, Grid
 from intse.io.selection import Table
 
-_COUNT_LINE = re.compile(r"\A\s*?[0-9]+[ \t]*(?=[\r\n]|\Z)")  # OpenKE's files begin with their length
+_COUNT_LINE = re.compile(rb"\A\s*?[0-9]+[ \t]*(?=[\r\n]|\Z)")  # OpenKE's files begin with their length
 
 
 def grid_of_ids(file: File) -> Grid:
@@ -35,7 +35,7 @@ def grid_of_ids(file: File) -> Grid:
 
 
 def _grid(file: File, width: int) -> Grid:
-    return grid_of_text(file, utf8_lines(_COUNT_LINE.sub("", file.text())), width)
+    return grid_of_text(file, _COUNT_LINE.sub(b"", file.utf8()), width)
 
 
 def _labels_by_id(file: File, is_openke: bool) -> dict[str, str]:
