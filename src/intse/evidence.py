@@ -1,37 +1,42 @@
-"""The last step of measuring a model: count the rules, fit the re-ranker, calibrate it, and rank with it."""
+"""A run's evidence: count the rules, learn a re-ranker or take the parent's, and measure it.
+
+This is the one place where the re-ranker meets test facts. They are given to nothing that is then measured.
+"""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 
-from intse.evaluation.measuring import HELD_OUT, affordable_facts, ranked_facts
-from intse.evaluation.metrics import Ranks
-from intse.evaluation.ranking import rank
+from intse.evaluation.measuring import HELD_OUT, affordable_facts
+from intse.evaluation.metrics import Ranks, ranked_facts
+from intse.evaluation.reliability import reliability
 from intse.evaluation.scorer import Scorer
 from intse.graph.answers import AnswerIndex
-from intse.graph.graph import Arrays, Graph
+from intse.graph.graph import Arrays, Facts, Graph
+from intse.graph.types import relation_types
 from intse.hardware import free_memory, keeping_freed_memory
 from intse.models import Model
 from intse.progress import Progress, Update
-from intse.rerank import calibration, fitting
 from intse.rerank.calibrated import CalibratedReranker
-from intse.rerank.examples import RankingExamples
-from intse.rerank.model import folds_of
-from intse.rerank.retrieval import Shortlister
-from intse.rerank.sample import CalibrationSample
+from intse.rerank.calibration import calibrate
+from intse.rerank.curve import sigmoid
+from intse.rerank.examples import ranking_examples
+from intse.rerank.inheritance import renumbered_choices, renumbered_reranker
+from intse.rerank.learning import Learnt, learn, reranked
+from intse.rerank.retrieval import Retriever
 from intse.rules.arrays import Floats, blocks
-from intse.rules.mirrors import count_mirrors
-from intse.rules.statistics import GraphStatistics, recounted
+from intse.rules.statistics import GraphStatistics, choices_in
 from intse.settings import Settings
+from intse.storage.format_1_reranker import migrated_reranker
 
 log = logging.getLogger("intse")
 
-_FACTS_AT_ONCE = 25_000  # also the most that the re-ranker learns from
-_DRAWS = 8
-_LEAST_FACTS = 2000  # to learn from
+_FACTS_AT_ONCE = 25_000
+_LEAST_FACTS = 2000  # that the model must be able to rank
 _BYTES_PER_FACT = 500
+_MOST_GROWTH = 2  # past which a parent's counts and probabilities no longer describe the graph
 
 
 @dataclass(frozen=True)
@@ -39,14 +44,6 @@ class Evidence:
     counts: Arrays
     reranker: Arrays
     ranks: Arrays  # of each held-out split, under its name and ".evidence"
-
-
-def why_unaffordable(model: Model, graph: Graph) -> str | None:
-    if affordable_facts(model) < min(_LEAST_FACTS, len(graph.train)):
-        return "the model ranks too slowly on this graph"
-    if (needed := _BYTES_PER_FACT * len(graph.train)) > free_memory(torch.device("cpu")):
-        return f"they need about {needed / 1e9:,.1f} GB of free memory"
-    return None
 
 
 def fit_evidence(
@@ -59,112 +56,118 @@ def fit_evidence(
     inherited: Arrays,
     progress: Progress,
 ) -> Evidence | None:
-    """Given the network's own `ranks`. None where nothing can be fitted; a notice says why."""
-    if not len(graph.valid):
+    """Given the network's own `ranks`. None where nothing can be fitted."""
+    # A few new facts are a poor sample of a graph, so the parent's re-ranker is kept unless it saw no more.
+    inherits = bool(inherited) and 2 * len(graph.valid) < inherited["validation_facts"].item()
+    if not (inherits or len(graph.valid)):
         return None
-    if reason := why_unaffordable(scorer.model, graph):
+    if reason := _why_unaffordable(scorer.model, graph):
         log.warning("This run has no evidence or probabilities: %s.", reason)
         return None
-    return _Stage(scorer, graph, ranks, settings.seed, progress).run()
+
+    progress(Update("Counting paths", 0))
+    types = relation_types(graph.entities, graph.train, len(graph.relations))
+    choices = choices_in(inherited) if inherits else {}
+    statistics = GraphStatistics(graph.sizes, graph.train, choices, settings.seed, types)
+    counts = statistics.counts()  # first, so that the memory that counting takes is given back
+    with keeping_freed_memory():
+        if inherits:
+            arrays = _restated(inherited, settings.missing_share)
+            reranker = CalibratedReranker.of(arrays, scorer, statistics)
+            return Evidence(counts, arrays, _ranks_with_evidence(reranker, graph, ranks, progress))
+
+        false, rng = graph.ids(graph.verdicts.false), np.random.default_rng(settings.seed)
+        learnt = learn(scorer, statistics, graph.valid, false, settings.missing_share, rng, progress)
+        reranker = learnt.reranker
+        evidence_ranks = _ranks_with_evidence(reranker, graph, ranks, progress)
+    if refits:
+        reranker = _for_every_fact(learnt, graph, settings.missing_share)
+    described = {
+        "bins": _reliability(learnt, graph),
+        "validation_facts": np.array(len(graph.valid)),
+        "missing_share": np.array(settings.missing_share),
+    }
+    return Evidence(counts, reranker.arrays() | described, evidence_ranks)
 
 
 def inheritance(reranker: Arrays, counts: Arrays, parent: Graph, graph: Graph) -> Arrays:
     """What a run of `graph` takes over from its parent's evidence, as `fit_evidence` wants it."""
-    return {}
+    if not reranker or graph.fact_count > _MOST_GROWTH * parent.fact_count:
+        return {}
+    reranker = migrated_reranker(reranker, counts, len(parent.valid))
+    new_ids = graph.relations.ids(parent.relations.labels)
+    choices = renumbered_choices(choices_in(counts), new_ids, GraphStatistics(graph.sizes, graph.train, {}))
+    return renumbered_reranker(reranker, new_ids, len(graph.relations)) | choices
 
 
 def refitted_counts(graph: Graph, counts: Arrays, settings: Settings) -> Arrays:
     """The counts again, on every fact of the graph."""
-    return recounted(graph, counts, settings.seed)
+    return GraphStatistics(graph.sizes, graph.facts, choices_in(counts), settings.seed).counts()
 
 
-class _Stage:
-    def __init__(self, scorer: Scorer, graph: Graph, ranks: Arrays, seed: int, progress: Progress) -> None:
-        self.scorer, self.graph, self.network_ranks, self.progress = scorer, graph, ranks, progress
-        self.rng = np.random.default_rng(seed)
-        self.known, self.seen, self.valid, self.test = (
-            AnswerIndex(facts, *graph.sizes)
-            for facts in (graph.facts, np.vstack([graph.train, graph.valid]), graph.valid, graph.test)
-        )
-        # Probabilities speak of hiding as many facts as the larger held-out split has.
-        self.scale = max(1, len(graph.test) / len(graph.valid))
-        progress(Update("Counting paths", 0))
-        self.knowledge = GraphStatistics(graph, graph.train, {}, seed)
-        self.shortlister = Shortlister(scorer, self.known, self.knowledge.rules)
-        # While the re-ranker learns, a test fact is a rival like any other.
-        self.teacher = Shortlister(scorer, self.seen, self.knowledge.rules)
-
-    def run(self) -> Evidence:
-        counts = self.knowledge.tallies()  # first, so that the memory that counting takes is given back
-        with keeping_freed_memory():
-            pool = CalibrationSample.of(self.teacher, self.knowledge, self.valid, self.rng, self.progress)
-            fitted = self._fitted(pool)
-            splits = [split for split in HELD_OUT if len(self.graph.split(split))]
-            ranks = {f"{split}.evidence": self._ranks_of(fitted, split).ravel() for split in splits}
-            fitted["bins"] = self._reliability(fitted, pool)
-        return Evidence(counts, fitted, ranks)
-
-    def _fitted(self, pool: CalibrationSample) -> Arrays:
-        """A calibrated re-ranker: with evidence, unless that ranks the validation facts worse."""
-        self.progress(Update("Weighing evidence", 0))
-        taught = self.rng.permutation(self.graph.valid)[
-            : min(_FACTS_AT_ONCE, affordable_facts(self.scorer.model))
-        ]
-        contests = RankingExamples.of(taught, self.teacher, self.knowledge, _DRAWS, self.rng)
-        mirrors = count_mirrors(self.graph, self.known, self.valid, self.scale)
-        network_ranks = rank(self.scorer, taught, self.seen).reshape(2, -1)
-        # A recovery rate cannot count a test fact as a miss, so the curve leaves them out.
-        fitted_to, attempts = pool.hidden | ~self.known.holds(pool.candidates.facts), []
-        for with_evidence in (True, False):
-            start = fitting.untrained(
-                contests.candidates.features, len(self.graph.relations), with_evidence, self.rng
-            )
-            weights = fitting.fit(start, contests, pool, self.rng, self.progress)
-            logits = pool.candidates.out_of_fold(pool.candidates.logits(weights))[fitted_to]
-            # The pool has every hidden fact but only a share of the others, which inflates the odds.
-            curve = calibration.fit_curve(logits, pool.hidden[fitted_to], self.scale * pool.share)
-            fitted = weights | mirrors | curve
-            attempts.append((fitted, self._ranks(fitted, contests, network_ranks, cross_fitted=True)))
-            if _mrr(attempts[0][1]) >= _mrr(network_ranks):
-                break
-        return max(attempts, key=lambda attempt: _mrr(attempt[1]))[0]
-
-    def _ranks_of(self, fitted: Arrays, split: str) -> Ranks:
-        """(2, facts) filtered ranks. A validation fact is ranked by the re-ranker that never saw it."""
-        facts, network_ranks = (
-            ranked_facts(self.graph, self.network_ranks, split),
-            self.network_ranks[split].reshape(2, -1),
-        )
-        ranks = np.empty_like(network_ranks)
-        for block in blocks(len(facts), _FACTS_AT_ONCE):
-            self.progress(Update("Evaluating with evidence", block.start / len(facts)))
-            contests = RankingExamples.of(facts[block], self.shortlister, self.knowledge, 0, self.rng)
-            ranks[:, block] = self._ranks(
-                fitted, contests, network_ranks[:, block], cross_fitted=split == "valid"
-            )
-        return ranks
-
-    def _ranks(
-        self, fitted: Arrays, contests: RankingExamples, network_ranks: Ranks, *, cross_fitted: bool
-    ) -> Ranks:
-        judge, facts = CalibratedReranker(self.scorer, self.knowledge, fitted), contests.candidates.facts
-        logits, models = contests.candidates.logits(fitted), folds_of(facts[contests.targets])
-        if not cross_fitted:
-            logits, models = logits.mean(0, keepdims=True), np.zeros_like(models)
-        merits = np.stack([judge.calibrated(facts, row) for row in logits])
-        return contests.ranks(merits, models, network_ranks.ravel()).reshape(2, -1)
-
-    def _reliability(self, fitted: Arrays, pool: CalibrationSample) -> Floats:
-        """On test facts; without any, on the validation facts that the curve was fitted to."""
-        facts, logits = pool.candidates.facts, pool.candidates.logits(fitted)
-        if len(self.graph.test):
-            hidden, logits = self.test.holds(facts), logits.mean(0)
-        else:
-            hidden, logits = pool.hidden, pool.candidates.out_of_fold(logits)
-        probabilities = CalibratedReranker(self.scorer, self.knowledge, fitted).calibrated(facts, logits)
-        offered = (hidden | pool.others) & pool.sampled
-        return calibration.reliability(probabilities[offered], hidden[offered])
+def _why_unaffordable(model: Model, graph: Graph) -> str | None:
+    if affordable_facts(model) < min(_LEAST_FACTS, len(graph.train)):
+        return "the model ranks too slowly on this graph"
+    if (needed := _BYTES_PER_FACT * len(graph.train)) > free_memory(torch.device("cpu")):
+        return f"they need about {needed / 1e9:,.1f} GB of free memory"
+    return None
 
 
-def _mrr(ranks: Ranks) -> float:
-    return float(np.mean(1 / ranks))
+def _restated(arrays: Arrays, missing_share: float) -> Arrays:
+    """An inherited re-ranker, for the share of missing facts that is stated now."""
+    before = arrays["missing_share"].item()
+    factor = missing_share / (1 - missing_share) / (before / (1 - before))
+    return {
+        **arrays,
+        "offsets": arrays["offsets"] + np.log(factor),
+        "mirror_odds": arrays["mirror_odds"] * factor,
+        "missing_share": np.array(missing_share),
+    }
+
+
+def _for_every_fact(learnt: Learnt, graph: Graph, missing_share: float) -> CalibratedReranker:
+    """A single file's last stage trains on every fact, so none of them is a candidate any longer."""
+    trained = np.concatenate([graph.train, graph.test])
+    sample = learnt.sample.knowing(AnswerIndex(trained, *graph.sizes))
+    calibration = calibrate(sample, learnt.logits, trained, graph.valid, graph.sizes, missing_share)
+    return replace(learnt.reranker, calibration=calibration)
+
+
+def _ranks_with_evidence(
+    reranker: CalibratedReranker, graph: Graph, ranks: Arrays, progress: Progress
+) -> Arrays:
+    """Each held-out fact's place in the order that `predict` would give if that fact alone were missing."""
+    describer = reranker.describer
+    settled = AnswerIndex(graph.settled_facts, *graph.sizes)
+    retriever = Retriever(describer.scorer, describer.statistics, settled, reranker.first_stage)
+    valid = AnswerIndex(graph.valid, *graph.sizes)
+
+    def ranks_of(facts: Facts, network_ranks: Ranks) -> Ranks:
+        found = network_ranks.reshape(2, -1).copy()
+        for block in blocks(len(facts) if reranker.improves_order else 0, _FACTS_AT_ONCE):
+            progress(Update("Evaluating with evidence", block.start / len(facts)))
+            examples = ranking_examples(facts[block], retriever, describer, reranker.shortlist_width)
+            own = reranked(reranker, examples, found[:, block].ravel(), valid.holds(facts[block]))
+            found[:, block] = own.reshape(2, -1)
+        return found.ravel()
+
+    splits = [split for split in HELD_OUT if split in ranks]
+    return {
+        f"{split}.evidence": ranks_of(ranked_facts(graph, ranks, split), ranks[split]) for split in splits
+    }
+
+
+def _reliability(learnt: Learnt, graph: Graph) -> Floats:
+    """How many test facts the curve expects among the best candidates, against how many there are.
+
+    Without test facts, it is judged on the validation facts that it was fitted to.
+    """
+    sample = learnt.sample
+    curve = learnt.reranker.calibration.curve
+    log_odds = curve(learnt.logits) + np.log(sample.negative_chance / sample.hidden_chance)
+    if not len(graph.test):
+        judged = sample.sampled & (sample.hidden | sample.negatives)
+        return reliability(sigmoid(log_odds[judged]), sample.hidden[judged])
+    judged = sample.sampled & sample.negatives
+    expected = np.minimum(1, np.exp(log_odds[judged]) * len(graph.test) / len(graph.valid))
+    return reliability(expected, AnswerIndex(graph.test, *graph.sizes).holds(sample.candidates.facts[judged]))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -15,25 +15,29 @@ from intse.progress import Progress, silent
 from intse.settings import Settings
 
 if TYPE_CHECKING:
-    from intse.answers.embeddings import Neighbour
+    from intse.answers.embeddings import Embeddings, Neighbour
     from intse.answers.explanation import Explanation
     from intse.answers.prediction import Prediction, Predictor
     from intse.evaluation.metrics import Evaluation
+    from intse.evaluation.reliability import Bin
     from intse.evaluation.scorer import Scorer
     from intse.export.results import Results
     from intse.graph.graph import Graph
+    from intse.graph.review import Review
     from intse.models import Model
-    from intse.rerank.calibration import Bin
     from intse.rules.statistics import GraphStatistics
 
 Data = Any  # a path, a benchmark's name, a table, an iterable of triples, a mapping of splits, or a Graph
 PathLike = str | os.PathLike[str]
+
+_MOST_REASONS = 1000  # suggestions that come with a reason unasked; each takes some milliseconds
 
 
 class Run:
     """A trained model, with the graph that it learnt from."""
 
     def __init__(self, path: PathLike, *, device: str = "auto") -> None:
+        from intse.storage.format_1_reranker import migrated_reranker
         from intse.storage.saved import SavedRun
 
         self._saved, self._device = SavedRun(path), device
@@ -41,6 +45,10 @@ class Run:
         self.graph: Graph = self._saved.graph
         self.settings: Settings = self._saved.settings
         self.history: list[dict[str, Any]] = self._saved.history
+        self._ranks = self._saved.ranks
+        self._saved.reranker = migrated_reranker(
+            self._saved.reranker, self._saved.counts, len(self.graph.valid)
+        )
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r}, model={self.settings.model!r})"
@@ -62,10 +70,18 @@ class Run:
         return {**self._saved.summary(), **metrics}
 
     def evaluate(
-        self, split: str = "test", *, hits: Sequence[int] = (), progress: Progress = silent
+        self,
+        split: str = "test",
+        *,
+        relation: str | None = None,
+        hits: Sequence[int] = (),
+        progress: Progress = silent,
     ) -> Evaluation:
-        """Filtered metrics on held-out facts. `hits` asks for Hits@k besides 1, 3 and 10."""
-        from intse.evaluation.metrics import evaluation
+        """Filtered metrics on held-out facts. `hits` asks for Hits@k besides 1, 3 and 10.
+
+        `relation` defaults to the run's target, if it has one; "all" stands for every relation.
+        """
+        from intse.evaluation.metrics import evaluate
 
         if split == "train":
             raise IntseError("A model is never evaluated on facts that it trained on. Use valid or test.")
@@ -73,22 +89,12 @@ class Run:
             raise unknown("split", split, ("valid", "test"))
         if not len(self.graph.split(split)):
             raise IntseError(f"This run has no {split} facts, so it has no metrics for them.")
-        if not self._saved.ranks:  # training stopped before it measured them
-            from intse.evaluation.measuring import affordable_facts, measure
-            from intse.evaluation.ranking import rank
+        if not self._ranks:  # training stopped before it measured them
+            from intse.evaluation.measuring import measure_briefly
 
-            most = affordable_facts(self.model)
-            self._saved.ranks = measure(partial(rank, self._scorer), self.graph, most, progress)
-        ranks, refitted = self._saved.ranks, self._saved.was_refitted
-        popularity, rows = ranks[f"{split}.popularity"], ranks.get(f"{split}.rows")
-        own, *combined = (
-            evaluation(
-                self.graph, split, ranks[name], popularity, hits=hits, before_refit=refitted, rows=rows
-            )
-            for name in (split, f"{split}.evidence")
-            if name in ranks
-        )
-        return replace(own, with_evidence=combined[0]) if combined else own
+            self._ranks = measure_briefly(self._scorer, self.graph, progress)
+        chosen, refitted = self._relation_id(relation), self._saved.was_refitted
+        return evaluate(self.graph, self._ranks, split, hits=hits, relation=chosen, before_refit=refitted)
 
     def predict(
         self,
@@ -102,11 +108,12 @@ class Run:
         candidates: PathLike | Iterable[str] | None = None,
         type: str | None = None,
         types: Data = None,
+        type_column: str | int | None = None,
         **options: Unpack[ReadOptions],
     ) -> Results:
         """Answers, best first, given two of head, relation and tail, or for each row of `queries`.
 
-        `type` keeps to the entities that `types`, a file or mapping of labels and types, gives that type.
+        `type` keeps to the entities of that type: by the run's own types, or by the table `types`.
         """
         asked = [(head, relation, tail)]
         if queries is not None:
@@ -123,18 +130,22 @@ class Run:
         if type is not None or types is not None:
             if any(query[1] is None for query in asked):
                 raise IntseError("A type limits entities, so it needs a relation in every query.")
-            labels = self._of_type(type, types, labels)
+            labels = self._of_type(type, types, type_column, labels)
         return _results(
             self._predictor.predict(asked, top=top, include_known=include_known, candidates=labels)
         )
 
-    def _of_type(self, type: str | None, types: Data, among: list[str] | None) -> list[str]:
+    def _of_type(
+        self, type: str | None, types: Data, column: str | int | None, among: list[str] | None
+    ) -> list[str]:
         from intse.io.reading import read_labels_of_type
 
+        entities = self.graph.entities
+        if types is None and entities.types:
+            types = [(label, kind) for label, kinds in entities.types.items() for kind in kinds]
         if type is None or types is None:
             raise IntseError("Give both --type and --types, a file with rows of a label and its type.")
-        entities = self.graph.entities
-        ids = set(entities.find(read_labels_of_type(types, type)).tolist()) - {-1}
+        ids = set(entities.find(read_labels_of_type(types, type, type_column=column)).tolist()) - {-1}
         if among is not None:
             ids &= set(map(entities.id_of, among))
         if not ids:
@@ -150,29 +161,48 @@ class Run:
         return _results(self._predictor.score(*read_triples(facts, **options)))
 
     def suggest(self, relation: str | None = None, *, top: int = 10, progress: Progress = silent) -> Results:
-        """The likeliest facts that the graph lacks, of any relation or of one."""
+        """The likeliest facts that the graph lacks. `relation` is as in `evaluate`."""
         from intse.answers.suggestion import suggest
 
-        found, note = suggest(self._predictor, self._knowledge, relation, top, progress)
-        results = _results(found)
+        found, note = suggest(self._predictor, self._relation_id(relation), top, progress)
+        results = self.with_reasons(found) if len(found) <= _MOST_REASONS else _results(found)
         results.note = note
         return results
+
+    def with_reasons(self, predictions: Iterable[Prediction]) -> Results:
+        """The same predictions, each with its `reason` in words."""
+        from intse.answers.supporting import with_reasons
+
+        return _results(with_reasons(self._predictor, predictions))
+
+    def review(self, verdicts: Data, **options: Unpack[ReadOptions]) -> Review:
+        """Store the verdicts in a sheet or table. Accepted facts become known; rejected ones never return."""
+        from intse.graph.review import reviewed
+        from intse.io.reading import read_verdicts
+        from intse.storage.saved import SavedRun, store_verdicts
+
+        # From the folder, which another program may have reviewed since this run was opened.
+        graph, review = reviewed(SavedRun(self.path).graph, *read_verdicts(verdicts, **options))
+        store_verdicts(self.path, graph.verdicts)
+        self.graph = replace(self.graph, verdicts=graph.verdicts)
+        self.__dict__.pop("_predictor", None)
+        return review
 
     def doubts(self, top: int = 10, *, progress: Progress = silent) -> Results:
         """The least likely of the facts that the model trained on, least likely first."""
         from intse.answers.suggestion import doubts
 
-        return _results(doubts(self._predictor, self._knowledge, top, progress))
+        return _results(doubts(self._predictor, top, progress))
 
     def explain(self, head: str, relation: str, tail: str, *, top: int = 5) -> Explanation:
         """The known facts that support this one: evidence in the graph, not a trace of the network."""
-        from intse.answers.explanation import explain
+        from intse.answers.supporting import explain
 
-        return explain(self._predictor, self._knowledge, (head, relation, tail), top)
+        return explain(self._predictor, (head, relation, tail), top)
 
     def calibration(self) -> list[Bin]:
-        """Predicted against observed recovery rates of the top candidates. Empty without probabilities."""
-        from intse.rerank.calibration import Bin
+        """Predicted against observed shares of held-out facts among the top candidates, if it has any."""
+        from intse.evaluation.reliability import Bin
 
         rows = self._saved.reranker["bins"].tolist() if self._saved.reranker else []
         return [Bin(predicted, observed, int(count)) for predicted, observed, count in rows]
@@ -181,7 +211,13 @@ class Run:
         """The entities whose embeddings are nearest to this one's."""
         from intse.answers.embeddings import similar
 
-        return similar(self.model, self.graph, entity, top)
+        return similar(self.model, self.graph, self._statistics.constraints.trained_entities, entity, top)
+
+    def embeddings(self) -> Embeddings:
+        """The entities' `vectors`, with their `labels`."""
+        from intse.answers.embeddings import embeddings
+
+        return embeddings(self.model, self.graph, self._statistics.constraints.trained_entities)
 
     def report(
         self, out: PathLike | None = None, *, overwrite: bool = False, progress: Progress = silent
@@ -212,21 +248,31 @@ class Run:
     @cached_property
     def _predictor(self) -> Predictor:
         from intse.answers.prediction import Predictor
-        from intse.rerank.calibrated import CalibratedReranker
 
-        fitted = self._saved.reranker
-        return Predictor(
-            self._scorer,
-            self.graph,
-            CalibratedReranker(self._scorer, self._knowledge, fitted) if fitted else None,
-        )
+        reranker = None
+        if self._saved.reranker:
+            from intse.rerank.calibrated import CalibratedReranker
+
+            reranker = CalibratedReranker.of(self._saved.reranker, self._scorer, self._statistics)
+        return Predictor(self._scorer, self.graph, self._statistics, reranker)
 
     @cached_property
-    def _knowledge(self) -> GraphStatistics:
+    def _statistics(self) -> GraphStatistics:
+        from intse.graph.types import relation_types
         from intse.rules.statistics import GraphStatistics
 
-        facts = self.graph.facts if self._saved.was_refitted else self.graph.train
-        return GraphStatistics(self.graph, facts, self._saved.counts, self.settings.seed)
+        graph = self.graph
+        facts = graph.facts if self._saved.was_refitted else graph.train
+        types = relation_types(graph.entities, facts, len(graph.relations))
+        return GraphStatistics(graph.sizes, facts, self._saved.counts, self.settings.seed, types)
+
+    def _relation_id(self, relation: str | None) -> int | None:
+        """None for every relation."""
+        relations = self.graph.relations
+        label = self.settings.target if relation is None else str(relation)
+        if not label or (label == "all" and relations.find([label])[0] < 0):
+            return None
+        return relations.id_of(label)
 
 
 def _results(predictions: Iterable[Prediction]) -> Results:

@@ -38,7 +38,7 @@ def test_known_facts_of_every_split_are_left_out_unless_asked_for(run):
     everyone = run.predict(relation="speaks", tail="language1", top=1000, include_known=True)
     assert {row.head for row in everyone if row.known} == speakers
     new = run.predict(relation="speaks", tail="language1", top=1000)
-    assert {row.head for row in new} == set(run.graph.entities.labels) - speakers
+    assert {row.head for row in new} == set(run.graph.entities.labels) - speakers - {"language1"}
 
 
 def test_only_the_given_candidates_come_back(run):

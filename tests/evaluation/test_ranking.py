@@ -6,12 +6,14 @@ from toys import SMALL, towns
 import intse
 from intse import IntseError
 from intse.evaluation import measuring
-from intse.evaluation.metrics import evaluation
-from intse.evaluation.popularity import popularity_ranks
+from intse.evaluation.baselines import overlap_ranks, popularity_ranks
+from intse.evaluation.metrics import evaluate
 from intse.evaluation.ranking import rank
 from intse.evaluation.scorer import Scorer
 from intse.graph.answers import AnswerIndex, both_directions
+from intse.graph.types import relation_types
 from intse.models import Model, model_class
+from intse.rules.statistics import GraphStatistics
 from intse.settings import Architecture
 
 
@@ -40,28 +42,37 @@ def brute_force(table, facts, known):
     return ranks
 
 
+@pytest.mark.parametrize("typed", [False, True])
 @pytest.mark.parametrize("seed", range(10))
-def test_ranks_equal_brute_force(seed):
+def test_ranks_equal_brute_force(seed, typed):
     rng = np.random.default_rng(seed)
     labelled = [(f"e{h}", f"r{r}", f"e{t}") for h, r, t in rng.integers([9, 3, 9], size=(80, 3))]
-    graph = intse.read({"train": labelled[:50], "test": labelled[50:]})
-    known = AnswerIndex(graph.facts, 9, 3)
-    table = rng.integers(4, size=(9, 6, 9))  # full of ties
-    scorer = Scorer(Tabled(table), memory_budget=int(rng.integers(1, 400)))
-    assert rank(scorer, graph.test, known).tolist() == brute_force(table, graph.test, graph.facts)
-
-    popularity = np.zeros_like(table)
+    kinds = {f"e{n}": f"kind{n}" for n in range(1, 9)}  # the first has none
+    graph = intse.read({"train": labelled[:40], "test": labelled[40:]}, types=kinds if typed else None)
+    known, types = AnswerIndex(graph.facts, 9, 3), relation_types(graph.entities, graph.train, 3)
+    statistics = GraphStatistics(graph.sizes, graph.train, {}, types=types)
+    popularity = np.zeros((9, 6, 9))
     for _, relation, answer in both_directions(graph.train, 3):
         popularity[:, relation, answer] += 1
-    assert popularity_ranks(graph, graph.test, known).tolist() == brute_force(
-        popularity, graph.test, graph.facts
+    taken = (popularity > 0) | (np.arange(9) == 0) | (not typed)
+
+    def expected(table):
+        return brute_force(np.where(taken, table, -1), graph.test, graph.facts)
+
+    table = rng.integers(4, size=(9, 6, 9))  # full of ties
+    scorer = Scorer(Tabled(table), memory_budget=int(rng.integers(1, 400)))
+    assert rank(scorer, graph.test, known, types=types).tolist() == expected(table)
+    assert popularity_ranks(statistics, graph.test, known).tolist() == expected(popularity)
+    cosines = statistics.overlap.cosines(*np.divmod(np.arange(54), 6)).toarray().reshape(9, 6, 9)
+    assert overlap_ranks(statistics, graph.test, known).tolist() == expected(
+        cosines * (1 - np.eye(9))[:, None]
     )
 
 
 def test_a_constant_model_scores_at_chance_and_the_tie_rule_is_named():
     graph = intse.read({"train": [("c", "r", "d"), ("d", "r", "e")], "test": [("a", "r", "b")]})
     ranks = rank(same_for_every_query([7] * 5), graph.test, AnswerIndex(graph.facts, 5, 1))
-    result = evaluation(graph, "test", ranks, ranks, hits=(), before_refit=False)
+    result = evaluate(graph, {"test": ranks, "test.popularity": ranks}, "test")
     assert (result.mr, result.mrr) == (3, pytest.approx(1 / 3))
     assert "half" in result.to_dict()["ties"]
 
@@ -107,7 +118,7 @@ def test_metrics_of_an_example_worked_on_paper():
         {"train": [("a", "has", "b"), ("a", "has", "c")], "test": [("a", "has", "d"), ("b", "is", "c")]}
     )
     ranks = np.array([1, 4, 2, 20.0])  # tails, then heads
-    result = evaluation(graph, "test", ranks, ranks + 1, hits=[2], before_refit=False)
+    result = evaluate(graph, {"test": ranks, "test.popularity": ranks + 1}, "test", hits=[2])
     assert (result.mrr, result.mr, result.queries) == (pytest.approx(0.45), 6.75, 4)
     assert result.hits == {1: 0.25, 2: 0.5, 3: 0.5, 10: 0.75}
     assert {side: found.mr for side, found in result.by_direction.items()} == {"tail": 2.5, "head": 11}
@@ -118,6 +129,11 @@ def test_metrics_of_an_example_worked_on_paper():
     }
     assert result.mrr_interval == pytest.approx((0.15, 0.75))
     assert result.popularity.mr == 7.75
+    assert result.by_relation["is"].popularity.mr == 13
+    assert result.by_relation["is"].mrr_interval == pytest.approx(
+        (0.019, 0.841), abs=1e-3
+    )  # of 0, 0, 0.15, 1, 1
+    assert evaluate(graph, {"test": ranks, "test.popularity": ranks}, "test", relation=1).mr == 12
 
 
 def test_a_test_fact_with_an_unseen_entity_is_ranked_and_counted(tmp_path):

@@ -1,6 +1,9 @@
 """What a trained model has learnt: which entities are alike, and which channels its attention favours."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,10 +13,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from intse.answers.prediction import check_top
+from intse.errors import IntseError
+from intse.evaluation.fact_scores import grouped_scores
 from intse.evaluation.scorer import Scorer
 from intse.graph.graph import Graph, Ids
+from intse.hardware import ordinary_torch
 from intse.models import Model
-from intse.rerank.retrieval import grouped_scores
+from intse.rules.arrays import Flags
 
 Values = NDArray[np.float32]
 
@@ -32,15 +38,42 @@ class Neighbour:
         return {name: value for name, value in vars(self).items() if value is not None}
 
 
-def similar(model: Model, graph: Graph, entity: str, top: int) -> list[Neighbour]:
+@dataclass(frozen=True)
+class Embeddings:
+    labels: list[str] = field(repr=False)
+    vectors: Values = field(repr=False)  # one row for each label
+
+    def __getitem__(self, label: str) -> Values:
+        return self.vectors[self._rows[label]]
+
+    def __iter__(self) -> Iterator[Any]:
+        """So that `labels, vectors = run.embeddings()` works."""
+        return iter((self.labels, self.vectors))
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {label: row for row, label in enumerate(self.labels)}
+
+
+def embeddings(model: Model, graph: Graph, trained: Flags) -> Embeddings:
+    """A copy, of the entities that training saw."""
+    labels = list(compress(graph.entities.labels, trained))
+    return Embeddings(labels, model.entities.vectors().cpu().numpy()[trained])
+
+
+@ordinary_torch()
+def similar(model: Model, graph: Graph, trained: Flags, entity: str, top: int) -> list[Neighbour]:
     """The other entities whose embeddings point most nearly the same way, nearest first."""
     check_top(top)
     own = graph.entities.id_of(str(entity))
-    vectors = model.entities.weight.detach()
+    if not trained[own]:
+        raise IntseError(f"Training saw no fact about {entity!r:.80}, so it resembles nothing.")
+    vectors = model.entities.vectors()
     lengths = vectors.norm(dim=1).clamp(min=_TINY)  # dividing afterwards spares a copy of the table
     cosines = (vectors @ vectors[own] / (lengths * lengths[own])).clamp(-1, 1)
     cosines[own] = -torch.inf
-    values, ids = cosines.topk(min(top, len(cosines) - 1))
+    cosines[torch.from_numpy(~trained)] = -torch.inf
+    values, ids = cosines.topk(min(top, int(trained.sum()) - 1))
     labels = [graph.entities.labels[found] for found in ids.tolist()]
     return [
         Neighbour(label, value, graph.entities.names.get(label))
@@ -48,14 +81,16 @@ def similar(model: Model, graph: Graph, entity: str, top: int) -> list[Neighbour
     ]
 
 
+@ordinary_torch()
 def entity_map(model: Model, entities: Ids) -> Values:
     """(entities, 2): the first two principal components of these entities' directions."""
-    vectors = F.normalize(model.entities.weight.detach().cpu()[torch.from_numpy(entities)])
+    vectors = F.normalize(model.entities.vectors().cpu()[torch.from_numpy(entities)])
     centred = vectors - vectors.mean(0)
     _, axes = torch.linalg.eigh(centred.T @ centred)
     return (centred @ axes[:, [-1, -2]]).numpy()
 
 
+@ordinary_torch()
 def mean_gates(model: Model, graph: Graph, relations: Ids) -> Values | None:
     """(relations, channels): the attention's gate, averaged over a sample of each relation's tail queries.
 

@@ -1,26 +1,32 @@
 """Questions and answers by label."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from intse.errors import IntseError
+from intse.evaluation.fact_scores import grouped_scores, two_way_scores
 from intse.evaluation.scorer import Scorer
-from intse.graph.answers import AnswerIndex, both_directions
+from intse.graph.answers import AnswerIndex, as_facts, both_directions
 from intse.graph.graph import Facts, Graph, Ids, Query
-from intse.rerank.calibrated import CalibratedReranker
-from intse.rerank.retrieval import SHORTLIST, Shortlister, as_facts, grouped_scores, two_way_scores
-from intse.rules.arrays import Flags, Floats, best_in_groups, blocks
+from intse.hardware import ordinary_torch
+from intse.rerank.retrieval import Retriever
+from intse.rules.arrays import Flags, Floats, KeyIndex, blocks, places_in_runs
+from intse.rules.statistics import GraphStatistics
 from intse.settings import MAX_TOP
+
+if TYPE_CHECKING:
+    from intse.rerank.calibrated import CalibratedReranker
 
 log = logging.getLogger("intse")
 
 _HEAD, _RELATION, _TAIL = range(3)
 _CANDIDATES_AT_ONCE = 100_000
+_RULED_OUT = 1e-9  # the factor on the probability of a fact that is never offered
 
 
 @dataclass(frozen=True)
@@ -28,12 +34,13 @@ class Prediction:
     head: str
     relation: str
     tail: str
-    score: float | None  # the network's own, higher for likelier; None where a label is unknown
-    known: bool  # whether the graph has this fact, in any split
-    probability: float | None = None  # how often candidates like it were hidden facts; None if uncalibrated
+    score: float | None  # the network's own, higher for likelier; None where it never saw a label
+    known: bool  # whether the graph has this fact, in any split, or a reviewer accepted it
+    probability: float | None = None  # that it is one of the graph's missing facts; None if uncalibrated
     head_name: str | None = field(default=None, repr=False)
     relation_name: str | None = field(default=None, repr=False)
     tail_name: str | None = field(default=None, repr=False)
+    reason: str | None = field(default=None, repr=False, compare=False)  # in words, for a reviewer
 
     def to_dict(self) -> dict[str, Any]:
         """Its fields, less the optional ones that are unset."""
@@ -41,15 +48,29 @@ class Prediction:
 
 
 class Predictor:
-    def __init__(self, scorer: Scorer, graph: Graph, judge: CalibratedReranker | None = None) -> None:
-        self.scorer, self.graph, self.judge = scorer, graph, judge
-        if judge and len(judge.knowledge.facts) == graph.fact_count:
-            self.known = judge.knowledge.known
-        else:
-            self.known = AnswerIndex(graph.facts, *graph.sizes)
-        self.shortlister = Shortlister(scorer, self.known, judge.knowledge.rules if judge else None)
-        self._vocabularies = (graph.entities, graph.relations, graph.entities)
+    """`statistics` are of the facts that the network trained on."""
 
+    def __init__(
+        self,
+        scorer: Scorer,
+        graph: Graph,
+        statistics: GraphStatistics,
+        reranker: "CalibratedReranker | None" = None,
+    ) -> None:
+        self.scorer, self.graph, self.statistics, self.reranker = scorer, graph, statistics, reranker
+        self._vocabularies = (graph.entities, graph.relations, graph.entities)
+        verdicts = graph.verdicts
+        self._refused = AnswerIndex(graph.ids(verdicts.false | verdicts.withdrawn), *graph.sizes)
+        known = np.concatenate([graph.facts, graph.ids(verdicts.accepted)])
+        self.known = (
+            statistics.known if len(known) == len(statistics.facts) else AnswerIndex(known, *graph.sizes)
+        )
+        self.settled = AnswerIndex(graph.settled_facts, *graph.sizes) if len(self._refused) else self.known
+        self.retriever = Retriever(
+            scorer, statistics, self.settled, reranker.first_stage if reranker else None
+        )
+
+    @ordinary_torch()
     def predict(
         self, queries: Sequence[Query], *, top: int, include_known: bool, candidates: Iterable[str] | None
     ) -> list[Prediction]:
@@ -58,42 +79,60 @@ class Predictor:
         if any(query.count(None) != 1 for query in queries):
             raise IntseError("Give exactly two of head, relation and tail; the third is what is predicted.")
         asked = np.array([self.ids(query) for query in queries], np.int64).reshape(-1, 3)
+        answerable = self.statistics.constraints.are_trained(
+            np.where(asked < 0, self.statistics.facts[0], asked)
+        )
+        if not answerable.all():
+            log.warning(
+                "%d queries have no answers, such as %.200s: training saw no fact of one of its labels.",
+                (~answerable).sum(),
+                queries[int(answerable.argmin())],
+            )
         labels = None if candidates is None else list(candidates)
         answers: dict[int, list[Prediction]] = {}
-        if len(of_entities := np.flatnonzero(asked[:, _RELATION] >= 0)):
-            found = self._best_entities(asked[of_entities], self._among(_TAIL, labels), top, include_known)
-            answers.update(zip(of_entities.tolist(), found, strict=True))
-        if len(of_relations := np.flatnonzero(asked[:, _RELATION] < 0)):
+        if len(rows := np.flatnonzero(answerable & (asked[:, _RELATION] >= 0))):
+            found = self._best_entities(asked[rows], self._among(_TAIL, labels), top, include_known)
+            answers.update(zip(rows.tolist(), found, strict=True))
+        if len(rows := np.flatnonzero(answerable & (asked[:, _RELATION] < 0))):
             among = self._among(_RELATION, labels)
-            for row in of_relations.tolist():
+            for row in rows.tolist():
                 answers[row] = self._best_relations(asked[row], among, top, include_known)
-        return [prediction for row in range(len(asked)) for prediction in answers[row]]
+        return [prediction for row in sorted(answers) for prediction in answers[row]]
 
     def score(self, heads: Sequence[str], relations: Sequence[str], tails: Sequence[str]) -> list[Prediction]:
         """One prediction for each row, in order."""
         columns = (heads, relations, tails)
-        facts = np.stack(
-            [kind.find(texts) for kind, texts in zip(self._vocabularies, columns, strict=True)], 1
-        )
-        whole = facts.min(1) >= 0
-        if unscored := np.flatnonzero(~whole).tolist():
-            label = columns[facts[unscored[0]].argmin()][unscored[0]]
-            log.warning("%d rows have no score, for an unknown label such as %.80r.", len(unscored), label)
-        scored = iter(self.described(facts[whole]))
-        rows = zip(whole.tolist(), heads, relations, tails, strict=True)
-        return [next(scored) if found else Prediction(h, r, t, None, False) for found, h, r, t in rows]
+        ids = [vocabulary.find(texts) for vocabulary, texts in zip(self._vocabularies, columns, strict=True)]
+        facts = np.stack(ids, 1)
+        in_graph = facts.min(1) >= 0
+        described = iter(self.described(facts[in_graph]))
+        rows = zip(in_graph.tolist(), heads, relations, tails, strict=True)
+        scored = [next(described) if found else Prediction(h, r, t, None, False) for found, h, r, t in rows]
+        if unscored := [(row.head, row.relation, row.tail) for row in scored if row.score is None]:
+            log.warning(
+                "%d rows have no score, for a label that training never saw, as in %.200s.",
+                len(unscored),
+                unscored[0],
+            )
+        return scored
 
+    @ordinary_torch()
     def described(self, facts: Facts) -> list[Prediction]:
+        """With the score of each tail."""
         found = []
         for block in blocks(len(facts), _CANDIDATES_AT_ONCE):
-            found += self._labelled(
-                facts[block], *self._weighed(facts[block], np.zeros(len(facts[block]), bool))
-            )
+            for_head = np.zeros(len(facts[block]), bool)
+            found += self._labelled(facts[block], *self._weighed(facts[block], for_head))
         return found
 
     def ids(self, query: Query) -> list[int]:
         parts = zip(self._vocabularies, query, strict=True)
         return [-1 if text is None else vocabulary.id_of(str(text)) for vocabulary, text in parts]
+
+    def are_offered(self, facts: Facts, *, include_known: bool = False) -> Flags:
+        constraints = self.statistics.constraints
+        new = constraints.are_possible(facts) & ~self.settled.holds(facts)
+        return constraints.are_trained(facts) & (new | self.known.holds(facts) if include_known else new)
 
     def _among(self, part: int, labels: Sequence[str] | None) -> Ids | None:
         if labels is None:
@@ -104,36 +143,46 @@ class Predictor:
 
     def _best_entities(
         self, asked: Facts, among: Ids | None, top: int, include_known: bool
-    ) -> Iterable[list[Prediction]]:
-        count = len(self.graph.relations)
-        width = top if self.judge is None else max(top, SHORTLIST)
-        for block in blocks(len(asked), max(1, _CANDIDATES_AT_ONCE // width)):
+    ) -> Iterator[list[Prediction]]:
+        """A shortlist that does not depend on `top` comes first, and then the rest in the network's order."""
+        entity_count, relation_count = self.graph.sizes
+        width = self.reranker.shortlist_width if self.reranker and self.reranker.improves_order else 0
+        by_network = Retriever(self.scorer, self.statistics, self.settled)
+        for block in blocks(len(asked), max(1, _CANDIDATES_AT_ONCE // max(top, width))):
             for_head = asked[block, _HEAD] < 0
             entities = np.where(for_head, asked[block, _TAIL], asked[block, _HEAD])
-            relations = asked[block, _RELATION] + for_head * count
-            rows, answers = self.shortlister.answers(
-                entities, relations, np.full(len(entities), width), among
+            relations = asked[block, _RELATION] + for_head * relation_count
+            keys = shortlisted = np.empty(0, np.int64)
+            if width:
+                rows, answers = self.retriever.shortlists(entities, relations, width, among)
+                keys = shortlisted = rows * entity_count + answers
+            if top > width:
+                rows, answers = by_network.shortlists(entities, relations, top, among)
+                keys = np.union1d(keys, rows * entity_count + answers)
+            rows, answers = np.divmod(keys, entity_count)
+            facts = as_facts(entities[rows], relations[rows], answers, relation_count)
+            yield from self._ranked(
+                facts, rows, KeyIndex(shortlisted).has(keys), for_head, top, include_known
             )
-            facts = as_facts(entities[rows], relations[rows], answers, count)
-            yield from self._ranked(facts, rows, for_head, top, include_known)
 
     def _best_relations(
         self, query: Ids, among: Ids | None, top: int, include_known: bool
     ) -> list[Prediction]:
         relations = np.arange(len(self.graph.relations)) if among is None else among
         facts = np.where(query < 0, relations[:, None], query)
-        return self._ranked(facts, np.zeros_like(relations), np.zeros(1, bool), top, include_known)[0]
+        rows, reranked = np.zeros_like(relations), np.ones(len(relations), bool)
+        return self._ranked(facts, rows, reranked, np.zeros(1, bool), top, include_known)[0]
 
     def _ranked(
-        self, facts: Facts, rows: Ids, for_head: Flags, top: int, include_known: bool
+        self, facts: Facts, rows: Ids, reranked: Flags, for_head: Flags, top: int, include_known: bool
     ) -> list[list[Prediction]]:
         """The best candidates of each query. `rows` gives their queries, and `for_head` each query's side."""
-        if not include_known:
-            new = ~self.known.holds(facts)
-            facts, rows = facts[new], rows[new]
+        offered = self.are_offered(facts, include_known=include_known)
+        facts, rows, reranked = facts[offered], rows[offered], reranked[offered]
         scores, probabilities = self._weighed(facts, for_head[rows])
-        order, places = best_in_groups(rows, scores if probabilities is None else probabilities)
-        best = order[places < top]
+        merits = scores if probabilities is None else np.where(reranked, probabilities, scores)
+        order = np.lexsort((-scores, -merits, ~reranked, rows))
+        best = order[places_in_runs(rows[order]) < top]
         found = self._labelled(
             facts[best], scores[best], None if probabilities is None else probabilities[best]
         )
@@ -142,22 +191,23 @@ class Predictor:
 
     def _weighed(self, facts: Facts, for_head: Flags) -> tuple[Floats, Floats | None]:
         """The network's score for the end that was asked for, and the probability if the run has any."""
-        if self.judge is None:
+        if self.reranker is None:
             directed = both_directions(facts, len(self.graph.relations))
             return grouped_scores(self.scorer, directed[np.arange(len(facts)) + for_head * len(facts)]), None
         scores = two_way_scores(self.scorer, facts)
-        return np.where(for_head, scores[1], scores[0]), self.judge.probabilities(facts, scores)
+        probabilities = self.reranker.probabilities(facts, scores)
+        probabilities[~self.are_offered(facts, include_known=True)] *= _RULED_OUT
+        return np.where(for_head, scores[1], scores[0]), probabilities
 
     def _labelled(self, facts: Facts, scores: Floats, probabilities: Floats | None) -> list[Prediction]:
         chances = [None] * len(facts) if probabilities is None else probabilities.tolist()
-        known = self.known.holds(facts).tolist()
+        known, trained = self.known.holds(facts).tolist(), self.statistics.constraints.are_trained(facts)
         entity, relation = self.graph.entities.names.get, self.graph.relations.names.get
-        return [
-            Prediction(h, r, t, score, is_known, chance, entity(h), relation(r), entity(t))
-            for (h, r, t), score, is_known, chance in zip(
-                self.graph.label(facts), scores.tolist(), known, chances, strict=True
-            )
-        ]
+        found = []
+        for row, (h, r, t) in enumerate(self.graph.label(facts)):
+            score, chance = (float(scores[row]), chances[row]) if trained[row] else (None, None)
+            found.append(Prediction(h, r, t, score, known[row], chance, entity(h), relation(r), entity(t)))
+        return found
 
 
 def check_top(top: int) -> None:

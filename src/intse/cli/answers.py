@@ -1,16 +1,17 @@
 """Commands on a trained run."""
 
 import logging
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from intse import api
-from intse.cli.options import Columns, Device, Json, RunFolder, Top
-from intse.cli.output import say, show_json
+from intse.cli.options import Columns, Device, Encoding, Json, RunFolder, Top, TypeColumn, Where
+from intse.cli.output import say, show_json, show_rows
 from intse.cli.progress import showing_progress
-from intse.cli.tables import show_evaluation, show_explanation, show_metrics, show_predictions
+from intse.cli.tables import show_evaluation, show_explanation, show_metrics, show_predictions, show_relations
 from intse.errors import IntseError
 
 if TYPE_CHECKING:
@@ -19,24 +20,30 @@ if TYPE_CHECKING:
 log = logging.getLogger("intse")
 
 Out = Annotated[
-    Path | None, Option(metavar="FILE", help="Save the results in a new .tsv, .csv, .parquet or .nt file.")
+    Path | None,
+    Option(metavar="FILE", help="Save the results in a new .tsv, .csv, .parquet, .nt or .xlsx file."),
 ]
 _ENTITY, _RELATION = "An entity's label or display name.", "A relation's label."
+OneRelation = Annotated[
+    str | None, Option(help="Only this relation. By default the run's target, if it has one; `all` for all.")
+]
 
 
 def evaluate(
     run: RunFolder,
     split: Annotated[str, Option(help="valid or test.")] = "test",
+    relation: OneRelation = None,
     hits: Annotated[list[int] | None, Option(metavar="K", help="Also give Hits@K. May be repeated.")] = None,
     device: Device = "auto",
     json: Json = False,
 ) -> None:
     """Filtered MRR, MR and Hits@k on held-out facts."""
     with showing_progress() as progress:
-        result = api.load(run, device=device).evaluate(split, hits=hits or (), progress=progress)
+        loaded = api.load(run, device=device)
+        result = loaded.evaluate(split, relation=relation, hits=hits or (), progress=progress)
     if json:
         return show_json(result.to_dict())
-    show_metrics("Relation", result.by_relation)
+    show_relations(result, loaded.graph)
     show_metrics(
         "Category",
         {
@@ -65,20 +72,26 @@ def predict(
     candidates: Annotated[
         Path | None, Option(metavar="FILE", help="Only these answers, one to a row.")
     ] = None,
-    type: Annotated[str | None, Option(help="Only answers of this type. Needs --types.")] = None,
-    types: Annotated[Path | None, Option(metavar="FILE", help="Rows of a label and its type.")] = None,
+    type: Annotated[str | None, Option(help="Only answers of this type.")] = None,
+    types: Annotated[
+        Path | None, Option(metavar="FILE", help="Rows of a label and its type, if the run has none.")
+    ] = None,
+    type_column: TypeColumn = None,
     columns: Columns = None,
+    where: Where = None,
+    encoding: Encoding = None,
     out: Out = None,
     device: Device = "auto",
     json: Json = False,
 ) -> None:
     """Given two of head, relation and tail, rank the third."""
-    answers = _load(run, device, out).predict(
+    loaded = _load(run, device, out)
+    answers = loaded.predict(
         head, relation, tail,
         queries=queries, top=top, include_known=include_known, candidates=candidates,
-        type=type, types=types, columns=columns,
+        type=type, types=types, type_column=type_column, columns=columns, where=where, encoding=encoding,
     )  # fmt: skip
-    _deliver(answers, out, json)
+    _deliver(loaded, answers, out, json)
 
 
 def score(
@@ -89,6 +102,8 @@ def score(
     ] = False,
     top: Annotated[int | None, Option(help="How many doubts to list.  [default: 10]")] = None,
     columns: Columns = None,
+    where: Where = None,
+    encoding: Encoding = None,
     out: Out = None,
     device: Device = "auto",
     json: Json = False,
@@ -100,24 +115,27 @@ def score(
         raise IntseError("--top goes with --doubts. Every row of a FILE is scored.")
     loaded = _load(run, device, out)
     if not doubts:
-        return _deliver(loaded.score(file, columns=columns), out, json)
+        return _deliver(
+            loaded, loaded.score(file, columns=columns, where=where, encoding=encoding), out, json
+        )
     with showing_progress() as progress:
         found = loaded.doubts(10 if top is None else top, progress=progress)
-    return _deliver(found, out, json)
+    return _deliver(loaded, found, out, json)
 
 
 def suggest(
     run: RunFolder,
-    relation: Annotated[str | None, Option(help="Only facts of this relation.")] = None,
+    relation: OneRelation = None,
     top: Top = 10,
     out: Out = None,
     device: Device = "auto",
     json: Json = False,
 ) -> None:
     """Find the likeliest facts that the graph lacks."""
+    loaded = _load(run, device, out)
     with showing_progress() as progress:
-        found = _load(run, device, out).suggest(relation, top=top, progress=progress)
-    _deliver(found, out, json)
+        found = loaded.suggest(relation, top=top, progress=progress)
+    _deliver(loaded, found, out, json)
 
 
 def explain(
@@ -125,7 +143,7 @@ def explain(
     head: Annotated[str, Option(help=_ENTITY)],
     relation: Annotated[str, Option(help=_RELATION)],
     tail: Annotated[str, Option(help=_ENTITY)],
-    top: Annotated[int, Option(help="How many paths, and how many similar entities, to show.")] = 5,
+    top: Annotated[int, Option(help="How many reasons of each kind to show.")] = 5,
     device: Device = "auto",
     json: Json = False,
 ) -> None:
@@ -137,6 +155,42 @@ def explain(
     return show_explanation(explanation, loaded.graph)
 
 
+def review(
+    run: RunFolder,
+    file: Annotated[Path, Argument(metavar="FILE", help="Facts with a verdict column: accept or reject.")],
+    columns: Columns = None,
+    where: Where = None,
+    encoding: Encoding = None,
+    json: Json = False,
+) -> None:
+    """Store a reviewer's verdicts in the run."""
+    stored = api.load(run).review(file, columns=columns, where=where, encoding=encoding)
+    if json:
+        return show_json(asdict(stored))
+    say(f"Stored {stored.accepted:,} accepted and {stored.rejected:,} rejected facts in {run}.")
+    if stored.changed:
+        say(f"{stored.changed:,} of them had the opposite verdict before.")
+    if stored.still_stated:
+        say(f"{stored.still_stated:,} rejected facts are in the graph, and stay until its file drops them.")
+    return None
+
+
+def similar(
+    run: RunFolder,
+    entity: Annotated[str, Argument(metavar="ENTITY", help=_ENTITY)],
+    top: Top = 10,
+    device: Device = "auto",
+    json: Json = False,
+) -> None:
+    """List the entities whose embeddings are nearest to one's own."""
+    found = api.load(run, device=device).similar(entity, top=top)
+    if json:
+        return show_json([neighbour.to_dict() for neighbour in found])
+    width = 3 if any(neighbour.name for neighbour in found) else 2
+    rows = [[other.entity, f"{other.similarity:.3f}", other.name or ""][:width] for other in found]
+    return show_rows(["entity", "similarity", "name"][:width], rows)
+
+
 def _load(run: Path, device: str, out: Path | None) -> api.Run:
     """The run, once it is known that the results can be saved."""
     if out is not None:
@@ -146,11 +200,13 @@ def _load(run: Path, device: str, out: Path | None) -> api.Run:
     return api.load(run, device=device)
 
 
-def _deliver(results: "Results", out: Path | None, json: bool) -> None:
+def _deliver(run: api.Run, results: "Results", out: Path | None, json: bool) -> None:
+    if out is not None and out.suffix.lower() == ".xlsx":
+        results = run.with_reasons(results)
     if out is not None:
         log.info("Saved %s rows in %s", f"{len(results):,}", results.save(out))
     if out is None or json:
         show_predictions(results, json)
 
 
-COMMANDS = (evaluate, predict, score, suggest, explain)
+COMMANDS = (evaluate, predict, score, suggest, explain, review, similar)

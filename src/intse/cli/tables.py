@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from intse.cli.output import say, show_json, show_rows, show_table
 
 if TYPE_CHECKING:
-    from intse.answers.explanation import Explanation, Fact
+    from intse.answers.explanation import Explanation
     from intse.answers.prediction import Prediction
     from intse.evaluation.metrics import Evaluation, Metrics
     from intse.graph.graph import Graph
@@ -21,8 +21,15 @@ def show_metrics(heading: str, rows: Mapping[str, Metrics]) -> None:
     show_table(*metrics_table(heading, rows))
 
 
+def show_relations(result: Evaluation, graph: Graph) -> None:
+    from intse.evaluation.metrics import relation_table
+
+    show_table(*relation_table(result, graph.relations.names), "In the order that predictions use")
+
+
 def show_evaluation(result: Evaluation) -> None:
-    show_metrics(f"Filtered, {result.split} facts", result.rankers)
+    of_relation = f" of {result.relation}" if result.relation else ""
+    show_metrics(f"Filtered, {result.split} facts{of_relation}", result.rankers)
     low, high = result.mrr_interval
     say()
     say(f"MRR {result.mrr:.3f} (95% interval {low:.3f} to {high:.3f}), from {result.facts:,} facts.")
@@ -53,26 +60,26 @@ def show_predictions(predictions: Sequence[Prediction], json: bool) -> None:
 
 
 def show_explanation(explanation: Explanation, graph: Graph) -> None:
-    entities, relations, fact = graph.entities.names, graph.relations.names, explanation.fact
-
-    def worded(labels: Fact) -> str:
-        head, relation, tail = labels
-        return f"{entities.get(head, head)} -{relations.get(relation, relation)}-> {entities.get(tail, tail)}"
-
-    figures = [f"score {fact.score:.3f}", *["already known"] * fact.known]
+    fact, worded, shown = explanation.fact, graph.worded, graph.entities.shown
+    figures = ["training never saw one of its labels" if fact.score is None else f"score {fact.score:.3f}"]
+    if fact.known:
+        figures.append("already known")
     if fact.probability is not None:
         figures.insert(0, f"probability {fact.probability:.3f}")
     say(f"{worded((fact.head, fact.relation, fact.tail))}  ({', '.join(figures)})")
+    for overlap in explanation.overlaps:
+        say()
+        say(f"  {overlap.text}")
     for path in explanation.paths + explanation.traits:
         say()
         for known in path.facts:
             say(f"  {worded(known)}")
-        say(f"    {path.rule}")
+        say(f"    {path.named_rule}")
         say(f"    holds for {path.hits:,} of {path.pairs:,}: confidence {path.confidence:.2f}")
     if explanation.similar:
         say()
     for other in explanation.similar:
-        entity, resembled = (entities.get(label, label) for label in (other.entity, other.resembles))
+        entity, resembled = shown(other.entity), shown(other.resembles)
         say(f"  {worded(other.fact)}, and {entity} resembles {resembled} ({other.similarity:.2f})")
     say()
     say(explanation.note)

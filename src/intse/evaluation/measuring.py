@@ -1,15 +1,20 @@
 """The ranks that a run stores, from which all its metrics follow."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from intse.evaluation.metrics import Ranks
-from intse.evaluation.popularity import popularity_ranks
+from intse.evaluation import ranking
+from intse.evaluation.baselines import overlap_ranks, popularity_ranks
+from intse.evaluation.metrics import Ranks, ranked_facts
+from intse.evaluation.scorer import Scorer
 from intse.graph.answers import AnswerIndex
-from intse.graph.graph import Arrays, Facts, Graph
+from intse.graph.graph import Arrays, Graph
+from intse.graph.types import relation_types
 from intse.models import Model
 from intse.progress import Progress, counter
+from intse.rules.statistics import GraphStatistics
 
 HELD_OUT = ("valid", "test")
 _LEAST_VALUES = 5 * 10**9  # that ranking a split may always work through: some ten seconds on two cores
@@ -23,21 +28,24 @@ def affordable_facts(model: Model, trained_values: int = 0) -> int:
 
 
 def measure(rank: Callable[..., Ranks], graph: Graph, most: int, progress: Progress) -> Arrays:
-    """Filtered ranks for each held-out split that has facts, with those of a ranking by popularity.
+    """Filtered ranks for each held-out split that has facts, with those of the baselines.
 
     A split of more than `most` facts is sampled, and the sample's rows come with its ranks.
     """
     known = AnswerIndex(graph.facts, *graph.sizes)
+    types = relation_types(graph.entities, graph.train, len(graph.relations))
+    statistics = GraphStatistics(graph.sizes, graph.train, {}, types=types)
     advance = counter(progress, "Evaluating", 2 * (min(most, len(graph.valid)) + min(most, len(graph.test))))
     ranks: Arrays = {}
     for split in HELD_OUT:
         if (count := len(graph.split(split))) > most:
             ranks[f"{split}.rows"] = np.random.default_rng(0).choice(count, most, replace=False)
         if len(facts := ranked_facts(graph, ranks, split)):
-            ranks[split] = rank(facts, known.for_ranking(facts), advance=advance)
-            ranks[f"{split}.popularity"] = popularity_ranks(graph, facts, known)
+            ranks[split] = rank(facts, known.for_ranking(facts), advance=advance, types=types)
+            ranks[f"{split}.popularity"] = popularity_ranks(statistics, facts, known)
+            ranks[f"{split}.overlap"] = overlap_ranks(statistics, facts, known)
     return ranks
 
 
-def ranked_facts(graph: Graph, ranks: Arrays, split: str) -> Facts:
-    return graph.split(split)[ranks.get(f"{split}.rows", slice(None))]
+def measure_briefly(scorer: Scorer, graph: Graph, progress: Progress) -> Arrays:
+    return measure(partial(ranking.rank, scorer), graph, affordable_facts(scorer.model), progress)

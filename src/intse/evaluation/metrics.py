@@ -1,7 +1,7 @@
 """From ranks to the figures that a user reads."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from intse.errors import IntseError
 from intse.graph.categories import CATEGORIES, relation_categories
-from intse.graph.graph import Graph, Ids
+from intse.graph.graph import Arrays, Facts, Graph, Ids
 
 Ranks = NDArray[np.float64]  # of each fact's tail, then of each fact's head
 
@@ -26,9 +26,17 @@ class Metrics:
     queries: int
 
     def to_dict(self) -> dict[str, Any]:
-        plain = {item.name: _plain(getattr(self, item.name)) for item in fields(self)}
+        """Its fields, less those that are unset."""
+        plain = {name: _plain(value) for name, value in vars(self).items() if value is not None}
         hits = {f"hits@{k}": share for k, share in plain.pop("hits").items()}
         return {"mrr": self.mrr, "mr": self.mr, **hits, **plain}
+
+
+@dataclass(frozen=True)
+class RelationMetrics(Metrics):
+    mrr_interval: tuple[float, float]
+    popularity: Metrics = field(repr=False)
+    overlap: Metrics | None = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -42,20 +50,29 @@ class Evaluation(Metrics):
     before_refit: bool  # measured before the model went on to train on these facts too
     ties: str = field(repr=False)
     popularity: Metrics = field(repr=False)
+    overlap: Metrics | None = field(repr=False)  # None in a run of format 1
     by_direction: dict[str, Metrics] = field(repr=False)
     by_category: dict[str, dict[str, Metrics]] = field(repr=False)  # each for "head", "tail" and "both"
-    by_relation: dict[str, Metrics] = field(repr=False)
+    by_relation: dict[str, RelationMetrics] = field(repr=False)
     # The same for the order that predictions use, which also learns from the validation facts.
     with_evidence: "Evaluation | None" = field(default=None, repr=False)
     sampled_from: int | None = None  # the size of the split, where only `facts` of it were ranked
+    relation: str | None = None  # where the figures are of one relation alone
 
-    def to_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in super().to_dict().items() if value is not None}
+    @property
+    def as_predicted(self) -> "Evaluation":
+        """The figures of the order that predictions use."""
+        return self.with_evidence or self
 
     @property
     def rankers(self) -> dict[str, Metrics]:
         """The overall figures of each way of ranking, by name."""
-        rows = {"this model": self, "with evidence": self.with_evidence, "popularity alone": self.popularity}
+        rows = {
+            "this model": self,
+            "with evidence": self.with_evidence,
+            "popularity alone": self.popularity,
+            "overlap alone": self.overlap,
+        }
         return {name: row for name, row in rows.items() if row is not None}
 
     def _repr_html_(self) -> str:
@@ -73,53 +90,120 @@ def metrics_table(heading: str, rows: Mapping[str, Metrics]) -> tuple[list[str],
     ]
 
 
+def relation_table(evaluation: Evaluation, names: Mapping[str, str]) -> tuple[list[str], list[list[str]]]:
+    """A header and rows of text, for the order that predictions use. The largest relation comes first."""
+    header = ["Relation", "Facts", "MRR", "95% interval", "Popularity", "Overlap", "Hits@1", "Hits@10"]
+    rows = []
+    for label, row in sorted(evaluation.as_predicted.by_relation.items(), key=lambda item: -item[1].queries):
+        low, high = row.mrr_interval
+        rows.append(
+            [
+                f"{names[label]} ({label})" if label in names else label,
+                f"{row.queries // 2:,}",
+                f"{row.mrr:.3f}",
+                f"{low:.2f} to {high:.2f}",
+                *(f"{baseline.mrr:.3f}" if baseline else "-" for baseline in (row.popularity, row.overlap)),
+                *(f"{row.hits[k]:.3f}" for k in (1, 10)),
+            ]
+        )
+    return header, rows
+
+
 def summarise(ranks: Ranks, hits: Sequence[int] = HITS) -> Metrics:
     shares = {k: float(np.mean(ranks <= k)) for k in hits}
     return Metrics(float(np.mean(1 / ranks)), float(np.mean(ranks)), shares, ranks.size)
 
 
-def evaluation(
+def ranked_facts(graph: Graph, ranks: Arrays, split: str) -> Facts:
+    return graph.split(split)[ranks.get(f"{split}.rows", slice(None))]
+
+
+def evaluate(
     graph: Graph,
+    ranks: Arrays,
     split: str,
-    ranks: Ranks,
-    popularity: Ranks,
     *,
-    hits: Sequence[int],
-    before_refit: bool,
-    rows: Ids | None = None,
+    hits: Sequence[int] = (),
+    relation: int | None = None,
+    before_refit: bool = False,
 ) -> Evaluation:
-    """`hits` are reported besides the usual 1, 3 and 10. `rows` are the facts ranked, if not all were."""
+    """From the `ranks` that a run stores. `hits` are reported besides the usual 1, 3 and 10."""
     if not all(isinstance(k, int | np.integer) and k >= 1 for k in hits):
         raise IntseError(f"Hits@k needs whole numbers of at least 1, not {list(hits)}.")
     hits = sorted({*HITS, *map(int, hits)})
-    facts = graph.split(split) if rows is None else graph.split(split)[rows]
-    by_fact = ranks.reshape(2, -1).T
-
-    def by_direction(some: Ranks) -> dict[str, Metrics]:
-        return {"tail": summarise(some[:, 0], hits), "head": summarise(some[:, 1], hits)}
-
-    def grouped(groups: Ids, names: Sequence[str]) -> dict[str, Ranks]:
-        return {names[group]: by_fact[groups == group] for group in np.unique(groups)}
-
-    categories = grouped(relation_categories(graph)[facts[:, 1]], CATEGORIES)
-    relations = grouped(facts[:, 1], graph.relations.labels)
+    facts, label = ranked_facts(graph, ranks, split), None
+    chosen, whole_split = np.ones(len(facts), bool), len(graph.split(split))
+    if relation is not None:
+        chosen, label = facts[:, 1] == relation, graph.relations.labels[relation]
+        whole_split = int((graph.split(split)[:, 1] == relation).sum())
+        if not chosen.any():
+            raise IntseError(
+                f"No {split} fact of the relation {label!r:.80} was ranked, so it has no metrics."
+            )
+    facts = facts[chosen]
     seen = np.isin(facts[:, ::2], graph.train[:, ::2]).all(1) & np.isin(facts[:, 1], graph.train[:, 1])
-    return Evaluation(
-        **vars(summarise(ranks, hits)),
-        split=split,
-        facts=len(facts),
-        unseen_facts=int((~seen).sum()),
-        mrr_interval=_bootstrap((1 / by_fact).mean(1)),
-        before_refit=before_refit,
-        sampled_from=None if rows is None else len(graph.split(split)),
-        ties=TIE_RULE,
-        popularity=summarise(popularity, hits),
-        by_direction=by_direction(by_fact),
-        by_category={
-            name: {**by_direction(some), "both": summarise(some, hits)} for name, some in categories.items()
-        },
-        by_relation={name: summarise(some, hits) for name, some in relations.items()},
-    )
+
+    def by_fact(name: str) -> Ranks:
+        """(facts, 2): each tail's rank and each head's."""
+        return ranks[name].reshape(2, -1).T[chosen]
+
+    def baselines(rows: NDArray[np.bool_] | slice) -> dict[str, Any]:
+        names = {"popularity": f"{split}.popularity", "overlap": f"{split}.overlap"}
+        return {
+            kind: summarise(by_fact(name)[rows], hits) if name in ranks else None
+            for kind, name in names.items()
+        }
+
+    relations = _groups(facts[:, 1], graph.relations.labels)
+    relation_baselines = {name: baselines(rows) for name, rows in relations.items()}
+    categories = _groups(relation_categories(graph)[facts[:, 1]], CATEGORIES)
+
+    def evaluation(own: Ranks, with_evidence: Evaluation | None = None) -> Evaluation:
+        return Evaluation(
+            **vars(summarise(own, hits)),
+            **baselines(slice(None)),
+            split=split,
+            relation=label,
+            facts=len(facts),
+            unseen_facts=int((~seen).sum()),
+            mrr_interval=_bootstrap((1 / own).mean(1)),
+            before_refit=before_refit,
+            sampled_from=whole_split if f"{split}.rows" in ranks else None,
+            ties=TIE_RULE,
+            by_direction=_by_direction(own, hits),
+            by_category={
+                name: {**_by_direction(own[rows], hits), "both": summarise(own[rows], hits)}
+                for name, rows in categories.items()
+            },
+            by_relation={
+                name: RelationMetrics(
+                    **vars(summarise(own[rows], hits)),
+                    **relation_baselines[name],
+                    mrr_interval=_small_sample_interval((1 / own[rows]).mean(1)),
+                )
+                for name, rows in relations.items()
+            },
+            with_evidence=with_evidence,
+        )
+
+    with_evidence = evaluation(by_fact(f"{split}.evidence")) if f"{split}.evidence" in ranks else None
+    return evaluation(by_fact(split), with_evidence)
+
+
+def _groups(ids: Ids, names: Sequence[str]) -> dict[str, NDArray[np.bool_]]:
+    return {names[group]: ids == group for group in np.unique(ids)}
+
+
+def _by_direction(by_fact: Ranks, hits: Sequence[int]) -> dict[str, Metrics]:
+    return {"tail": summarise(by_fact[:, 0], hits), "head": summarise(by_fact[:, 1], hits)}
+
+
+def _small_sample_interval(values: NDArray[np.float64]) -> tuple[float, float]:
+    """95%, for a mean of values from 0 to 1. As Agresti and Coull's, it adds two of each extreme."""
+    padded = np.append(values, [0, 0, 1, 1])
+    centre, margin = padded.mean(), 1.96 * padded.std() / np.sqrt(len(padded))
+    low, high = min(centre - margin, values.mean()), max(centre + margin, values.mean())
+    return max(0.0, float(low)), min(1.0, float(high))
 
 
 def _bootstrap(values: NDArray[np.float64]) -> tuple[float, float]:

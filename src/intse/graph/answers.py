@@ -13,6 +13,13 @@ def both_directions(facts: Facts, relation_count: int) -> Facts:
     return np.concatenate([facts, facts[:, ::-1] + np.array([0, relation_count, 0])])
 
 
+def as_facts(entities: Ids, relations: Ids, answers: Ids, relation_count: int) -> Facts:
+    """Answers to queries, some on inverse relations, as facts in their stored direction."""
+    inverse = relations >= relation_count
+    heads, tails = np.where(inverse, answers, entities), np.where(inverse, entities, answers)
+    return np.stack([heads, relations % relation_count, tails], 1)
+
+
 def sorted_distinct(keys: Ids) -> Ids:
     """As `np.unique`, whose hashing is many times slower on large integer arrays."""
     keys = np.sort(keys)

@@ -47,6 +47,10 @@ class Vocabulary:
             labels.setdefault(name, []).append(label)
         return labels
 
+    def shown(self, label: str) -> str:
+        """Its display name, if it has one."""
+        return self.names.get(label, label)
+
     def extended(self, labels: Iterable[str]) -> "Vocabulary":
         """With any new labels after the old ones, whose ids stay as they are."""
         return replace(self, labels=[*self.labels, *sorted({*labels} - self._ids.keys())])
@@ -115,6 +119,12 @@ class Graph:
         """The facts of every split."""
         return np.concatenate([self.train, self.valid, self.test])
 
+    @property
+    def settled_facts(self) -> Facts:
+        """Those that are never offered as new: the graph's own, and any with a verdict."""
+        verdicts = self.verdicts
+        return np.concatenate([self.facts, self.ids(verdicts.false | verdicts.accepted | verdicts.withdrawn)])
+
     def split(self, name: str) -> Facts:
         if name not in SPLITS:
             raise unknown("split", name, SPLITS)
@@ -130,6 +140,15 @@ class Graph:
     def label(self, facts: Facts) -> list[Triple]:
         entities, relations = self.entities.labels, self.relations.labels
         return [(entities[head], relations[rel], entities[tail]) for head, rel, tail in facts.tolist()]
+
+    def named(self, fact: Triple) -> Triple:
+        """In display names, where there are any."""
+        head, relation, tail = fact
+        return self.entities.shown(head), self.relations.shown(relation), self.entities.shown(tail)
+
+    def worded(self, fact: Triple) -> str:
+        """As in `otter -eats-> crab`."""
+        return "{} -{}-> {}".format(*self.named(fact))
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name}={len(self.split(name))}" for name in SPLITS)

@@ -1,32 +1,54 @@
 """The probability of any fact. It depends on the fact alone, not on the question that brought it up."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from intse.evaluation.scorer import Scorer
 from intse.graph.graph import Arrays, Facts
-from intse.rerank import calibration
-from intse.rerank.features import describe
-from intse.rerank.model import fold_logits
-from intse.rerank.retrieval import two_way_scores
+from intse.rerank.calibration import Calibration
+from intse.rerank.candidates import Describer
+from intse.rerank.curve import sigmoid
+from intse.rerank.first_stage import STARTING_WEIGHTS
+from intse.rerank.model import Reranker
 from intse.rules.arrays import Floats
-from intse.rules.mirrors import Mirrors
 from intse.rules.statistics import GraphStatistics
 
 
+@dataclass(frozen=True)
 class CalibratedReranker:
-    def __init__(self, scorer: Scorer, knowledge: GraphStatistics, fitted: Arrays) -> None:
-        self.knowledge, self._scorer, self._fitted = knowledge, scorer, fitted
-        self._mirrors = Mirrors(knowledge.finder, fitted)
+    describer: Describer
+    model: Reranker
+    calibration: Calibration
+    first_stage: Floats  # its weights
+    shortlist_width: int
+    improves_order: bool  # whether it ranks the validation facts at least as well as the network
 
     def probabilities(self, facts: Facts, scores: Floats | None = None) -> Floats:
         """`scores` are the facts' `two_way_scores`, if the caller has them already."""
-        if not len(facts):
-            return np.empty(0)
-        features = describe(
-            self.knowledge, facts, two_way_scores(self._scorer, facts) if scores is None else scores
-        )
-        return self.calibrated(facts, fold_logits(self._fitted, features, facts[:, 1]).mean(0))
+        logits = self.model.logits(self.describer(facts, scores))
+        return sigmoid(self.log_odds(facts, logits.mean(0)))
 
-    def calibrated(self, facts: Facts, logits: Floats) -> Floats:
-        log_odds = calibration.log_odds(self._fitted, logits)
-        return calibration.sigmoid(np.logaddexp(log_odds, self._mirrors.log_odds(facts)))
+    def log_odds(self, facts: Facts, logits: Floats) -> Floats:
+        return self.calibration.log_odds(self.describer.statistics.finder, facts, logits)
+
+    def arrays(self) -> Arrays:
+        return {
+            **self.model.arrays(),
+            **self.calibration.arrays(),
+            "feature_names": np.frombuffer(" ".join(self.describer.names).encode(), np.uint8),
+            "first_stage": self.first_stage,
+            "shortlist_width": np.array(self.shortlist_width),
+            "improves_order": np.array(self.improves_order),
+        }
+
+    @classmethod
+    def of(cls, arrays: Arrays, scorer: Scorer, statistics: GraphStatistics) -> "CalibratedReranker":
+        return cls(
+            Describer(scorer, statistics, arrays["feature_names"].tobytes().decode().split()),
+            Reranker(arrays),
+            Calibration.of(arrays),
+            arrays.get("first_stage", STARTING_WEIGHTS),
+            arrays["shortlist_width"].item(),
+            arrays["improves_order"].item(),
+        )

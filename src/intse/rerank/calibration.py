@@ -1,77 +1,93 @@
-"""From the re-ranker's logit to the odds that a candidate is a hidden fact."""
+"""From the re-ranker's logit to a probability.
+
+A probability is the chance that a candidate is one of the graph's missing facts, if the graph lacks a stated
+share of its facts. Among candidates of one logit, the curve says how many validation facts there are for
+each unknown candidate. Missing facts look like validation facts, so that ratio, times the number of missing
+facts for each validation fact, is the share of those candidates that are missing facts.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from intse.graph.graph import Arrays
-from intse.rules.arrays import Flags, Floats
+from intse.graph.graph import Arrays, Facts
+from intse.rerank.curve import Curve, fit_curve
+from intse.rerank.sample import CalibrationSample
+from intse.rules.arrays import Flags, Floats, highest, totals
+from intse.rules.mirrors import MirrorRules, count_mirrors
+from intse.rules.paths import PathFinder
 
-TOP = 1000  # candidates that calibration is judged on; among the rest, any model looks calibrated
-_BINS = 10
-_KNOTS = (0.5, 0.8, 0.95)  # quantiles of the hidden facts' logits
-_LEAST_SLOPE = 0.1
-_STIFFNESS = 4.0  # holds the slopes near 1 where there are few hidden facts to say otherwise
+_SHARPNESS = 8
+_WITHOUT_CANDIDATES = -15.0  # the offset of a relation for which the search found nothing
+_MOST_UNVALIDATED = 0.1  # for the best sampled candidate of a relation with no validation facts
 
 
 @dataclass(frozen=True)
-class Bin:
-    predicted: float  # the mean probability of the candidates in it
-    observed: float  # the share of them that were hidden facts
-    count: int
+class Calibration:
+    curve: Curve
+    validated: Flags  # for each relation: whether the curve applies, or the logit is taken as it is
+    offsets: Floats  # for each relation: from the curve to the log of the share that are missing facts
+    ceiling: float  # the highest probability that the validation facts justify
+    sharpness: float  # of the bend under the ceiling: a share above 1 says that the graph lacks fewer facts
+    mirrors: MirrorRules
+
+    def log_odds(self, finder: PathFinder, facts: Facts, logits: Floats) -> Floats:
+        relations = facts[:, 1]
+        log_shares = np.where(self.validated[relations], self.curve(logits), logits) + self.offsets[relations]
+        log_chances = np.log(self.ceiling) - np.logaddexp(0, -self.sharpness * log_shares) / self.sharpness
+        own = log_chances - np.log1p(-np.exp(log_chances))
+        return np.logaddexp(own, self.mirrors.log_odds(finder, facts))
+
+    def arrays(self) -> Arrays:
+        return {
+            **vars(self.curve),
+            **{name: np.asarray(getattr(self, name)) for name in ("offsets", "ceiling", "sharpness")},
+            "mirror_keys": self.mirrors.keys,
+            "mirror_odds": self.mirrors.odds,
+        }
+
+    @classmethod
+    def of(cls, arrays: Arrays) -> "Calibration":
+        curve = Curve(arrays["knots"], arrays["slopes"])
+        mirrors = MirrorRules(arrays["mirror_keys"], arrays["mirror_odds"])
+        ceiling, sharpness = arrays["ceiling"].item(), arrays["sharpness"].item()
+        return cls(curve, arrays["validated"] > 0, arrays["offsets"], ceiling, sharpness, mirrors)
 
 
-def log_odds(curve: Arrays, logits: Floats) -> Floats:
-    """A rising line with a few bends and a soft ceiling, so it never changes the order of candidates."""
-    line = _segments(curve["knots"], logits) @ curve["slopes"]
-    return -np.logaddexp(-line, -np.log(curve["most_odds"]))
+def calibrate(
+    sample: CalibrationSample,
+    logits: Floats,
+    train: Facts,
+    valid: Facts,
+    sizes: tuple[int, int],
+    missing_share: float,
+) -> Calibration:
+    """`logits` are the sample's, each from a model that never saw it."""
+    fitted_to = sample.hidden | sample.negatives
+    curve = fit_curve(logits[fitted_to], sample.hidden[fitted_to])
+
+    missing_per_known = missing_share / (1 - missing_share)
+    missing = missing_per_known * np.bincount(np.append(train[:, 1], valid[:, 1]), minlength=sizes[1])
+    missing_per_valid = missing[sample.validated].sum() / len(valid)
+    # The sample has more of the hidden facts than of the other candidates, which inflates the curve.
+    offset = np.log(missing_per_valid * sample.negative_chance / sample.hidden_chance)
+    found = min(1.0, (sample.hidden.sum() + 1) / (sample.hidden_chance * len(valid) + 1))
+    offsets = np.where(sample.validated, offset, _unvalidated_offsets(sample, logits, found * missing))
+
+    # Mirror images are counted apart, so the curve is left with the rest of a relation's missing facts.
+    mirrors, mirrored = count_mirrors(train, valid, sizes, missing_per_known, missing_per_valid)
+    offsets += np.log(np.maximum(1 - mirrored / np.maximum(missing, 1e-9), missing_share))
+    ceiling = (len(valid) + 1) / (len(valid) + 2)  # the rule of succession
+    return Calibration(curve, sample.validated, offsets, ceiling, _SHARPNESS, mirrors)
 
 
-def sigmoid(values: Floats) -> Floats:
-    return np.exp(-np.logaddexp(0, -values))
-
-
-def fit_curve(logits: Floats, hidden: Flags, scale: float) -> Arrays:
-    """Logistic regression by Newton's method. `scale` multiplies the odds."""
-    knots = np.quantile(logits[hidden], _KNOTS) if hidden.any() else np.zeros(len(_KNOTS))
-    inputs = _segments(knots, logits)
-    prior = np.append(np.ones(len(knots) + 1), knots[0])
-    stiffness = np.append(np.full(len(knots) + 1, _STIFFNESS), 0.1)
-
-    def loss(slopes: Floats) -> float:
-        values = inputs @ slopes
-        return float(
-            np.logaddexp(0, values).sum() - values[hidden].sum() + stiffness @ (slopes - prior) ** 2 / 2
-        )
-
-    slopes, lowest = prior, loss(prior)
-    for _ in range(50):
-        chances = sigmoid(inputs @ slopes)
-        gradient = (chances - hidden) @ inputs + stiffness * (slopes - prior)
-        step = np.linalg.solve((inputs.T * (chances * (1 - chances))) @ inputs + np.diag(stiffness), gradient)
-        for length in 0.5 ** np.arange(8):
-            tried = slopes - length * step
-            tried[:-1] = np.maximum(tried[:-1], _LEAST_SLOPE)
-            if (reached := loss(tried)) < lowest - 1e-4:
-                slopes, lowest = tried, reached
-                break
-        else:
-            break
-    slopes = np.append(slopes[:-1], slopes[-1] + np.log(scale))
-    # By the rule of succession, n recoveries justify odds of at most n + 1.
-    return {"knots": knots, "slopes": slopes, "most_odds": np.array([hidden.sum() + 1.0])}
-
-
-def _segments(knots: Floats, logits: Floats) -> Floats:
-    """How far along each stretch between knots a logit lies, and a constant."""
-    lengths = np.clip(logits[:, None], np.append(-np.inf, knots), np.append(knots, np.inf))
-    return np.column_stack([lengths - np.append(knots[0], knots), np.ones(len(logits))])
-
-
-def reliability(probabilities: Floats, hidden: Flags) -> Floats:
-    """(bins, 3): the fields of each `Bin` that has any of the top candidates. Bins are equally wide."""
-    top = np.argsort(-probabilities, kind="stable")[:TOP]
-    bins = np.minimum(probabilities[top] * _BINS, _BINS - 1).astype(np.int64)
-    totals = np.stack([np.bincount(bins, values) for values in (probabilities[top], hidden[top], None)], 1)
-    totals = totals[totals[:, 2] > 0].astype(np.float64)
-    return np.column_stack([totals[:, :2] / totals[:, 2:], totals[:, 2]])
+def _unvalidated_offsets(sample: CalibrationSample, logits: Floats, due: Floats) -> Floats:
+    """With no validation facts to go by, a relation's probabilities are made to add up to what is due."""
+    counted = sample.sampled & sample.others
+    relations, shares = sample.candidates.facts[counted, 1], np.exp(logits[counted].astype(np.float64))
+    sums, best = totals(relations, shares, len(due)) / sample.chances, highest(relations, shares, len(due))
+    seen = (sums > 0) & (due > 0)
+    offsets = np.full(len(due), _WITHOUT_CANDIDATES)
+    # The relation may well be complete, so no candidate is made to look likely.
+    offsets[seen] = np.log(np.minimum(due[seen] / sums[seen], _MOST_UNVALIDATED / best[seen]))
+    return offsets

@@ -1,126 +1,97 @@
-"""Fitting the re-ranker on validation facts. Each fold's model learns from the other folds alone."""
+"""Gradient descent on the re-ranker. Each fold's perceptron learns from the other folds alone."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-from torch.optim.adam import adam
 
-from intse.graph.graph import Arrays, Ids
-from intse.models.weights import as_arrays, as_tensors
+from intse.adam import AdamW
+from intse.graph.graph import Facts, Ids
 from intse.progress import Progress, Update
-from intse.rerank.examples import Candidates, RankingExamples
-from intse.rerank.features import DIRECT, EVIDENCE, SCORES
-from intse.rerank.model import FOLDS, folds_of, forward
+from intse.rerank.candidates import Candidates
+from intse.rerank.examples import RankingExamples
+from intse.rerank.model import FOLDS, Reranker, folds_of
 from intse.rerank.sample import CalibrationSample
-from intse.rules.arrays import Floats
 
-_WIDTHS = 64, 32
-_CONTESTS_PER_STEP = 64
-_HIDDEN_PER_STEP, _OTHERS_PER_STEP = 64, 512
+_EXAMPLES_PER_STEP = 64
+_HIDDEN_PER_STEP, _NEGATIVES_PER_STEP = 64, 512
 _EPOCHS = 5
 _LEAST_STEPS, _MOST_STEPS = 30, 1500
-_RATE, _DECAY = 0.01, 0.7
-_POOL_WEIGHT = 0.3
-
-
-def untrained(features: Floats, relation_count: int, with_evidence: bool, rng: np.random.Generator) -> Arrays:
-    """A re-ranker that gives the mean of the network's two scores. Fitting starts from it."""
-    inputs, (first, second) = features.shape[1] - 1, _WIDTHS
-    sample = features[:: len(features) // 100_000 + 1]
-    centre, spread = sample.mean(0), np.maximum(sample.std(0), 0.1)
-    centre[SCORES], spread[SCORES] = sample[:, SCORES].mean(), sample[:, SCORES].std() + 1e-6
-    centre[DIRECT], spread[DIRECT] = 0, 1
-    if not with_evidence:
-        spread[EVIDENCE] = np.inf
-    linear = np.zeros((FOLDS, inputs, 1))
-    linear[:, SCORES] = 1
-    arrays = {
-        "centre": centre,
-        "spread": spread,
-        "linear": linear,
-        "relations": np.zeros((FOLDS, relation_count, first)),
-        "first": rng.normal(0, inputs**-0.5, (FOLDS, inputs, first)),
-        "first_bias": np.zeros((FOLDS, 1, first)),
-        "second": rng.normal(0, first**-0.5, (FOLDS, first, second)),
-        "second_bias": np.zeros((FOLDS, 1, second)),
-        "last": np.zeros((FOLDS, second, 2)),
-        "last_bias": np.tile([-5.0, -2.0], (FOLDS, 1, 1)),
-    }
-    return {name: array.astype(np.float32) for name, array in arrays.items()}
+_RATE, _DECAY, _WARM_UP_STEPS = 0.01, 0.7, 10
+_ODDS_WEIGHT = 0.3
+_EXAMPLES_TO_TRUST = 50  # far fewer can hardly move the re-ranker from its prior
 
 
 @torch.enable_grad()
 def fit(
-    start: Arrays,
-    contests: RankingExamples,
-    pool: CalibrationSample,
+    reranker: Reranker,
+    examples: RankingExamples,
+    sample: CalibrationSample,
     rng: np.random.Generator,
     progress: Progress,
-) -> Arrays:
-    """RankingExamples teach the order of a query's answers; the pool teaches the odds."""
-    weights = {name: tensor.clone() for name, tensor in as_tensors(start).items()}
-    learnt = [tensor.requires_grad_() for name, tensor in weights.items() if name not in ("centre", "spread")]
-    steps = int(np.clip(_EPOCHS * len(contests.targets) / _CONTESTS_PER_STEP, _LEAST_STEPS, _MOST_STEPS))
-    size = min(_CONTESTS_PER_STEP, len(contests.targets))
+) -> None:
+    """The examples teach the order of a query's answers, and the sample how queries compare."""
+    steps = int(np.clip(_EPOCHS * len(examples.targets) / _EXAMPLES_PER_STEP, _LEAST_STEPS, _MOST_STEPS))
     # An answer that missed its shortlist has hardly a rival like it, and would teach that low scores win.
-    teaching = np.flatnonzero(contests.listed)
-    folds = folds_of(pool.candidates.facts)
-    draws = zip(
-        _draws(teaching, folds_of(contests.candidates.facts[contests.targets[teaching]]), size, rng),
-        _draws(np.flatnonzero(pool.hidden), folds[pool.hidden], _HIDDEN_PER_STEP, rng),
-        _draws(np.flatnonzero(pool.others), folds[pool.others], _OTHERS_PER_STEP, rng),
-        strict=True,
-    )
+    listed, hidden, negatives = map(np.flatnonzero, (examples.listed, sample.hidden, sample.negatives))
+    size = min(_EXAMPLES_PER_STEP, len(examples.targets))
+    example_draws = _draws(listed, examples.candidates.facts[examples.targets[listed]], size, rng)
+    hidden_draws = _draws(hidden, sample.candidates.facts[hidden], _HIDDEN_PER_STEP, rng)
+    negative_draws = _draws(negatives, sample.candidates.facts[negatives], _NEGATIVES_PER_STEP, rng)
 
-    def logits(candidates: Candidates, rows: Ids) -> Tensor:
-        flat = rows.reshape(FOLDS, -1)
-        features = torch.from_numpy(candidates.features.take(flat, 0)).sub_(weights["centre"])
-        return forward(weights, features.div_(weights["spread"]), torch.from_numpy(candidates.facts[flat, 1]))
-
-    update = _adam(learnt)
+    rate = _RATE * len(listed) / (len(listed) + _EXAMPLES_TO_TRUST)
+    biases = {name: weight for name, weight in reranker.weights.items() if name.endswith("_bias")}
+    others = {name: weight for name, weight in reranker.weights.items() if name not in biases}
+    optimizers = AdamW(biases, beta2=0.99, eps=1e-6), AdamW(others, decay=_DECAY, beta2=0.99, eps=1e-6)
     for step in range(steps):
-        (chosen, counted), (true, true_weight), (false, false_weight) = next(draws)
-        queries = contests.queries[chosen]
-        rows = np.concatenate([contests.targets[chosen, None], contests.rivals[queries]], 2)
-        listed = logits(contests.candidates, rows).view(rows.shape)
-        offsets = F.pad(torch.from_numpy(contests.weights[queries]).log(), (1, 0))
-        order_loss = (((listed + offsets).logsumexp(2) - listed[..., 0]).mean(1) * (counted > 0)).sum()
-        pooled = logits(pool.candidates, np.hstack([true, false]))
-        odds_loss = (
-            F.softplus(-pooled[:, :_HIDDEN_PER_STEP]).mean(1) * true_weight
-            + F.softplus(pooled[:, _HIDDEN_PER_STEP:]).mean(1) * false_weight
-        ) / true_weight.clamp(min=1)
-        loss = order_loss + _POOL_WEIGHT * odds_loss.sum()
-        update(torch.autograd.grad(loss, learnt), _RATE * min((step + 1) / 10, 1 - step / steps))
+        loss = _order_loss(reranker, examples, *next(example_draws))
+        if len(negatives):
+            loss += _ODDS_WEIGHT * _odds_loss(reranker, sample, *next(hidden_draws), *next(negative_draws))
+        loss.backward()
+        for optimizer in optimizers:
+            optimizer.step(rate * min((step + 1) / _WARM_UP_STEPS, 1 - step / steps))
         progress(Update("Fitting the re-ranker", (step + 1) / steps))
-    return as_arrays(weights)
 
 
-def _draws(rows: Ids, folds: Ids, size: int, rng: np.random.Generator) -> Iterator[tuple[Ids, Tensor]]:
+def _order_loss(reranker: Reranker, examples: RankingExamples, chosen: Ids, available: Tensor) -> Tensor:
+    """Cross-entropy of each target, in the first column, among its weighted rivals."""
+    queries = examples.queries[chosen]
+    rows = np.concatenate([examples.targets[chosen, None], examples.rivals[queries]], 2)
+    logits = _logits(reranker, examples.candidates, rows)
+    log_weights = F.pad(torch.from_numpy(examples.weights[queries]).log(), (1, 0))
+    losses = (logits + log_weights).logsumexp(2) - logits[..., 0]
+    return (losses.mean(1) * (available > 0)).sum()
+
+
+def _odds_loss(
+    reranker: Reranker,
+    sample: CalibrationSample,
+    hidden: Ids,
+    hidden_count: Tensor,
+    negatives: Ids,
+    negative_count: Tensor,
+) -> Tensor:
+    """Binary cross-entropy over the whole sample, for each hidden fact, as these draws estimate it."""
+    logits = _logits(reranker, sample.candidates, np.hstack([hidden, negatives]))
+    of_hidden = F.softplus(-logits[:, :_HIDDEN_PER_STEP]).mean(1) * hidden_count
+    of_negatives = F.softplus(logits[:, _HIDDEN_PER_STEP:]).mean(1) * negative_count
+    return ((of_hidden + of_negatives) / hidden_count.clamp(min=1)).sum()
+
+
+def _logits(reranker: Reranker, candidates: Candidates, rows: Ids) -> Tensor:
+    """`rows` has the folds as its first axis."""
+    flat = rows.reshape(FOLDS, -1)
+    features, relations = candidates.features.take(flat, 0), candidates.facts[flat, 1]
+    return reranker(torch.from_numpy(features), torch.from_numpy(relations)).view(rows.shape)
+
+
+def _draws(rows: Ids, facts: Facts, size: int, rng: np.random.Generator) -> Iterator[tuple[Ids, Tensor]]:
     """Endlessly, (folds, size) rows from outside each fold, and how many there were to draw from."""
+    folds = folds_of(facts)
     outside = [rows[folds != fold] for fold in range(FOLDS)]
     counts = torch.tensor(list(map(len, outside)))
     while True:
         drawn = [some[rng.integers(len(some), size=size)] if len(some) else [0] * size for some in outside]
         yield np.array(drawn), counts
-
-
-def _adam(tensors: list[Tensor]) -> Callable[[tuple[Tensor, ...], float], None]:
-    """AdamW. PyTorch's class would import the compiler, which takes longer than a small graph's whole fit."""
-    means, squares = ([torch.zeros_like(tensor) for tensor in tensors] for _ in range(2))
-    steps = [torch.zeros(()) for _ in tensors]
-
-    @torch.no_grad()
-    def update(gradients: tuple[Tensor, ...], rate: float) -> None:
-        for tensor in tensors:
-            if tensor.shape[1] > 1:  # not a bias
-                tensor.mul_(1 - rate * _DECAY)
-        adam(
-            tensors, list(gradients), means, squares, [], steps,
-            amsgrad=False, maximize=False, lr=rate, beta1=0.9, beta2=0.99, eps=1e-6, weight_decay=0,
-        )  # fmt: skip
-
-    return update

@@ -1,18 +1,22 @@
-"""Small perceptrons, one for each fold, from a fact's features to the log-odds that it is a hidden fact."""
+"""The re-ranker: from a fact's features to a logit that is higher for a missing fact."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from intse.graph.graph import Arrays, Facts, Ids
-from intse.models.weights import as_tensors
-from intse.rerank.features import DIRECT
-from intse.rules.arrays import Floats, blocks, scrambled
+from intse.hardware import ordinary_torch
+from intse.rerank.candidates import Candidates
+from intse.rerank.features import prior_weights
+from intse.rules.arrays import Flags, Floats, blocks, scrambled
 
 FOLDS = 3
+_WIDTHS = 64, 32
+_FACTS_AT_ONCE = 2048
+_STANDARDISED_FROM = 100_000  # facts
 
 
 def folds_of(facts: Facts) -> Ids:
@@ -21,25 +25,73 @@ def folds_of(facts: Facts) -> Ids:
     return scrambled(scrambled(low, 32) + high, 16) % FOLDS
 
 
-def forward(weights: Mapping[str, Tensor], features: Tensor, relations: Tensor) -> Tensor:
-    """From (folds, facts, features), standardised, and (folds, facts) relations to (folds, facts) logits."""
-    inputs, direct = features[..., :DIRECT], features[..., DIRECT]
-    table = weights["relations"]
-    own = F.embedding(relations + table.shape[1] * torch.arange(len(table))[:, None], table.flatten(0, 1))
-    hidden = torch.baddbmm(own + weights["first_bias"], inputs, weights["first"]).relu_()
-    hidden = torch.baddbmm(weights["second_bias"], hidden, weights["second"]).relu_()
-    logits, gate = torch.baddbmm(weights["last_bias"], hidden, weights["last"]).unbind(2)
-    # A direct link can only count in a fact's favour. Some benchmarks removed every linked pair from their
-    # held-out facts, and a model that learnt so would flatter itself.
-    return logits + (inputs @ weights["linear"])[..., 0] + 4 * F.softplus(gate) * direct
+class Reranker(nn.Module):
+    """A fixed prior, plus one small perceptron for each fold of the validation facts, in stacked weights."""
 
+    CONSTANTS = ("centre", "spread", "prior", "validated")
+    WEIGHTS = ("linear", "relations", "first", "first_bias", "second", "second_bias", "last", "last_bias")
 
-def fold_logits(arrays: Arrays, features: Floats, relations: Ids) -> Floats:
-    """(folds, facts)."""
-    weights, logits = as_tensors(arrays), np.empty((FOLDS, len(features)), np.float32)
-    for block in blocks(len(features), 2048):
-        inputs = (torch.from_numpy(features[block]) - weights["centre"]) / weights["spread"]
-        logits[:, block] = forward(
-            weights, inputs.expand(FOLDS, -1, -1), torch.tensor(relations[block])
-        ).numpy()
-    return logits
+    @ordinary_torch()
+    def __init__(self, arrays: Arrays) -> None:
+        super().__init__()
+        self.centre, self.spread, self.prior, self.validated = (
+            nn.Buffer(torch.tensor(arrays[name])) for name in self.CONSTANTS
+        )
+        self.weights = nn.ParameterDict({name: torch.tensor(arrays[name]) for name in self.WEIGHTS})
+
+    @classmethod
+    def untrained(
+        cls, features: Floats, names: Sequence[str], validated: Flags, rng: np.random.Generator
+    ) -> "Reranker":
+        """It gives the prior logit, and will learn to correct that for the `validated` relations."""
+        inputs, (first, second) = len(names) - 1, _WIDTHS
+        sample = features[:: len(features) // _STANDARDISED_FROM + 1]
+        centre, spread = sample.mean(0), np.maximum(sample.std(0), 0.1)
+        centre[-1], spread[-1] = 0, 1  # the direct link keeps its sign
+        arrays = {
+            "centre": centre,
+            "spread": spread,
+            "prior": prior_weights(names) * spread,
+            "validated": validated,
+            "linear": np.zeros((FOLDS, inputs, 1)),
+            "relations": np.zeros((FOLDS, len(validated), first)),
+            "first": rng.normal(0, inputs**-0.5, (FOLDS, inputs, first)),
+            "first_bias": np.zeros((FOLDS, 1, first)),
+            "second": rng.normal(0, first**-0.5, (FOLDS, first, second)),
+            "second_bias": np.zeros((FOLDS, 1, second)),
+            "last": np.zeros((FOLDS, second, 2)),
+            "last_bias": np.tile([-5.0, -2.0], (FOLDS, 1, 1)),
+        }
+        return cls({name: array.astype(np.float32) for name, array in arrays.items()})
+
+    def forward(self, features: Tensor, relations: Tensor) -> Tensor:
+        """From (folds or 1, facts, features) and (folds or 1, facts) relations to (folds, facts) logits."""
+        weights = self.weights
+        standardised = ((features - self.centre) / self.spread).expand(FOLDS, -1, -1)
+        inputs, direct_link = standardised[..., :-1], standardised[..., -1]
+        table = weights["relations"]
+        own = F.embedding(relations + table.shape[1] * torch.arange(FOLDS)[:, None], table.flatten(0, 1))
+        hidden = torch.baddbmm(own + weights["first_bias"], inputs, weights["first"]).relu_()
+        hidden = torch.baddbmm(weights["second_bias"], hidden, weights["second"]).relu_()
+        logits, gate = torch.baddbmm(weights["last_bias"], hidden, weights["last"]).unbind(2)
+        # A direct link can only count in a fact's favour. Some benchmarks removed every linked pair from
+        # their held-out facts, and a model that learnt so would flatter itself.
+        correction = logits + (inputs @ weights["linear"])[..., 0] + 4 * F.softplus(gate) * direct_link
+        return standardised @ self.prior + correction * self.validated[relations]
+
+    @torch.no_grad()
+    def logits(self, candidates: Candidates) -> Floats:
+        """(folds, facts)."""
+        logits = np.empty((FOLDS, len(candidates.facts)), np.float32)
+        for block in blocks(len(candidates.facts), _FACTS_AT_ONCE):
+            features, relations = candidates.features[None, block], candidates.facts[None, block, 1]
+            logits[:, block] = self(torch.from_numpy(features), torch.tensor(relations)).numpy()
+        return logits
+
+    def out_of_fold_logits(self, candidates: Candidates) -> Floats:
+        """For each candidate, that of the one perceptron that never saw it."""
+        return self.logits(candidates)[folds_of(candidates.facts), np.arange(len(candidates.facts))]
+
+    def arrays(self) -> Arrays:
+        tensors = {**dict(self.named_buffers()), **self.weights}
+        return {name: tensor.detach().numpy() for name, tensor in tensors.items()}

@@ -1,4 +1,4 @@
-"""What evidence asks of the network: the best answers to queries, and a fact's score from both ends."""
+"""Retrieval: the answers to a query that are worth the re-ranker's time."""
 
 from dataclasses import dataclass
 
@@ -7,114 +7,78 @@ import torch
 from torch import Tensor
 
 from intse.evaluation.scorer import Scorer
-from intse.graph.answers import AnswerIndex, both_directions, sorted_distinct
-from intse.graph.graph import Facts, Ids
-from intse.rules.arrays import Floats, KeyIndex, best_in_groups, blocks, runs
-from intse.rules.path_rules import Rules
+from intse.graph.answers import AnswerIndex, sorted_distinct
+from intse.graph.graph import Ids
+from intse.rerank.first_stage import add_evidence
+from intse.rules.arrays import Floats, runs
+from intse.rules.statistics import GraphStatistics
 
-SHORTLIST = 48  # of the network's answers to a query
-_NETWORK_PLACES_PER_PATH_PLACE = 3
-_ANSWERS_AT_ONCE = 65_536  # each may be gathered as a whole embedding
-_BLOCK = 64
-
-
-def as_facts(entities: Ids, relations: Ids, answers: Ids, relation_count: int) -> Facts:
-    """Answers to queries, some on inverse relations, as facts in their stored direction."""
-    inverse = relations >= relation_count
-    heads, tails = np.where(inverse, answers, entities), np.where(inverse, entities, answers)
-    return np.stack([heads, relations % relation_count, tails], 1)
-
-
-def two_way_scores(scorer: Scorer, facts: Facts) -> Floats:
-    """(2, facts): the score of each tail, and of each head."""
-    return grouped_scores(scorer, both_directions(facts, scorer.model.relation_count)).reshape(2, -1)
-
-
-def grouped_scores(scorer: Scorer, directed: Facts) -> Floats:
-    """The score of each fact's tail. Each distinct query runs once."""
-    entities, relations, answers = directed.T
-    keys = relations * scorer.model.entity_count + entities
-    order = np.argsort(keys, kind="stable")
-    starts, counts = runs(keys[order])
-    scores = np.empty(len(keys), np.float32)
-    # Queries with about as many answers go together, so that padding wastes little.
-    sizes = np.ceil(np.log2(counts) / 2)
-    for size in np.unique(sizes):
-        alike = np.flatnonzero(sizes == size)
-        places = np.arange(counts[alike].max())
-        for block in blocks(len(alike), max(1, _ANSWERS_AT_ONCE // len(places))):
-            rows = order[starts[alike[block], None] + np.minimum(places, counts[alike[block], None] - 1)]
-            for chunk, values in scorer.chunks(entities[rows[:, 0]], relations[rows[:, 0]], answers[rows]):
-                scores[rows[chunk]] = values.cpu().numpy()
-    return scores
-
-
-def _highest(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """As `topk`, which is far slower than a maximum: only the blocks with the highest maxima are searched."""
-    whole = scores.shape[1] // _BLOCK * _BLOCK
-    if 4 * count * _BLOCK > whole:
-        return scores.topk(count)
-    best = scores[:, :whole].unflatten(1, (-1, _BLOCK)).amax(2).topk(count).indices
-    within, rest = (torch.arange(*ends, device=best.device) for ends in ((_BLOCK,), (whole, scores.shape[1])))
-    columns = torch.cat([(best[..., None] * _BLOCK + within).flatten(1), rest.expand(len(best), -1)], 1)
-    values, places = scores.gather(1, columns).topk(count)
-    return values, columns.gather(1, places)
+_BLOCK = 64  # columns
 
 
 @dataclass(frozen=True)
-class Shortlister:
-    """Picks the answers worth weighing: the network's best, and some that only the rules find.
+class Retriever:
+    """Lists each query's best answers: by the first stage with these `weights`, or else by the network.
 
-    Answers in `known` use up no place, but are listed if they would have won one. So a held-out fact is
+    Answers in `excluded` use up no place, but are listed if they would have won one. So a held-out fact is
     listed as it would be if it alone were missing.
     """
 
     scorer: Scorer
-    known: AnswerIndex
-    rules: Rules | None
+    statistics: GraphStatistics
+    excluded: AnswerIndex
+    weights: Floats | None = None
 
-    def answers(
-        self, entities: Ids, relations: Ids, widths: Ids, among: Ids | None = None
+    def shortlists(
+        self, entities: Ids, relations: Ids, widths: Ids | int, among: Ids | None = None
     ) -> tuple[Ids, Ids]:
-        """Sorted (row, answer) pairs. A width is a query's places for the network; `among` limits answers."""
-        keys = [np.empty(0, np.int64)]
-        for block in blocks(len(entities), 2048):
-            asked = entities[block], relations[block], widths[block], among
-            listed = self._by_network(*asked)
-            if self.rules is not None:
-                listed = np.append(listed, self._by_rules(self.rules, listed, *asked))
-            keys.append(sorted_distinct(listed) + block.start * self.known.entity_count)
-        return np.divmod(np.concatenate(keys), self.known.entity_count)
+        """Sorted (row, answer) pairs. `among` limits the answers."""
+        count, keys = self.statistics.entity_count, [np.empty(0, np.int64)]
+        places = np.minimum(np.broadcast_to(widths, len(entities)), count)
+        order = np.argsort(relations, kind="stable")
+        for chunk, merits in self.scorer.chunks(entities[order], relations[order]):
+            asked = order[chunk]
+            queries = entities[asked], relations[asked]
+            if self.weights is not None:
+                add_evidence(merits, self.statistics, self.weights, *queries)
+            self._rule_out(merits, *queries, among)
+            rows, answers = self._best(merits, places[asked], *self.excluded.answers_to(*queries))
+            keys.append(asked[rows] * count + answers)
+        return np.divmod(sorted_distinct(np.concatenate(keys)), count)
 
-    def _by_network(self, entities: Ids, relations: Ids, widths: Ids, among: Ids | None) -> Ids:
-        count, keys = self.known.entity_count, []
-        widths = np.minimum(widths, count if among is None else len(among))
-        for chunk, scores in self.scorer.chunks(entities, relations, among):
-            rows, answers = self.known.answers_to(entities[chunk], relations[chunk])
-            if among is not None:
-                allowed = np.isin(answers, among)
-                rows, answers = rows[allowed], np.searchsorted(among, answers[allowed])
-            cells = self.scorer.tensor(rows), self.scorer.tensor(answers)
-            known_scores = scores[cells].cpu().numpy()
-            scores[cells] = -torch.inf
-            values, best = (part.cpu().numpy() for part in _highest(scores, int(widths[chunk].max())))
-            placed = np.nonzero((np.arange(best.shape[1]) < widths[chunk, None]) & (values > -np.inf))
-            won = known_scores > values[rows, widths[chunk][rows] - 1]
-            rows, answers = np.append(placed[0], rows[won]), np.append(best[placed], answers[won])
-            keys.append((rows + chunk.start) * count + (answers if among is None else among[answers]))
-        return np.concatenate(keys)
-
-    def _by_rules(
-        self, rules: Rules, listed: Ids, entities: Ids, relations: Ids, widths: Ids, among: Ids | None
-    ) -> Ids:
-        rows, answers, support = rules.answers(entities, relations)
-        keys = rows * self.known.entity_count + answers
-        others = np.setdiff1d(np.arange(len(keys)), KeyIndex(keys).find(listed)[1], assume_unique=True)
+    def _rule_out(self, merits: Tensor, entities: Ids, relations: Ids, among: Ids | None) -> None:
+        """Gives minus infinity to what is never offered. Equal relations are side by side."""
+        constraints, tensor = self.statistics.constraints, self.scorer.tensor
+        allowed = np.full(merits.shape[1], among is None)
         if among is not None:
-            others = others[np.isin(answers[others], among)]
-        order = others[best_in_groups(rows[others], support[others])[0]]
-        rows, keys = rows[order], keys[order]
-        is_new = ~self.known.holds(np.stack([entities[rows], relations[rows], answers[order]], 1))
-        ahead: Ids = np.cumsum(is_new) - is_new
-        starts, counts = runs(rows)
-        return keys[ahead - np.repeat(ahead[starts], counts) < widths[rows] / _NETWORK_PLACES_PER_PATH_PLACE]
+            allowed[among] = True
+        for start, count in zip(*runs(relations), strict=True):
+            possible = allowed & constraints.possible_answers(relations[start])
+            if not possible.all():
+                merits[start : start + count] += tensor(np.where(possible, 0, np.float32(-np.inf)))
+        loopless = np.flatnonzero(~constraints.has_self_loops[relations % self.statistics.relation_count])
+        merits[tensor(loopless), tensor(entities[loopless])] = -torch.inf
+
+    def _best(self, merits: Tensor, places: Ids, rows: Ids, answers: Ids) -> tuple[Ids, Ids]:
+        """The (row, answer) pairs that win a place, given those that are excluded."""
+        cells = self.scorer.tensor(rows), self.scorer.tensor(answers)
+        excluded_merits = merits[cells].cpu().numpy()
+        merits[cells] = -torch.inf
+        values, best = (part.cpu().numpy() for part in highest_columns(merits, int(places.max())))
+        placed = np.nonzero((np.arange(best.shape[1]) < places[:, None]) & (values > -np.inf))
+        would_win = excluded_merits > values[rows, places[rows] - 1]
+        return np.append(placed[0], rows[would_win]), np.append(best[placed], answers[would_win])
+
+
+def highest_columns(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """As `topk`, which is far slower than a maximum: only the blocks with the highest maxima are searched."""
+    width, device = scores.shape[1], scores.device
+    in_blocks = width // _BLOCK * _BLOCK
+    if 4 * count * _BLOCK > in_blocks:
+        return scores.topk(count)
+    best_blocks = scores[:, :in_blocks].unflatten(1, (-1, _BLOCK)).amax(2).topk(count).indices
+    searched = (best_blocks[..., None] * _BLOCK + torch.arange(_BLOCK, device=device)).flatten(1)
+    remainder = torch.arange(in_blocks, width, device=device).expand(len(scores), -1)
+    columns = torch.cat([searched, remainder], 1)
+    values, places = scores.gather(1, columns).topk(count)
+    return values, columns.gather(1, places)

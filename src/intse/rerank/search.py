@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from intse.graph.answers import as_facts
 from intse.graph.graph import Facts, Ids
-from intse.rerank.retrieval import Shortlister, as_facts
-from intse.rules.arrays import Flags, blocks
+from intse.rerank.retrieval import Retriever
+from intse.rules.arrays import Flags, blocks, blocks_of_work
 from intse.rules.statistics import GraphStatistics
 
 _LEAST_WIDTH = 3
-_HUB_WIDTH = 16
+_MOST_EXTRA_WIDTH, _MOST_EXTRA_IN_HASTE = 500, 13  # for a query's known answers
 _CANDIDATES_AT_ONCE = 100_000
 _QUERIES_AT_ONCE = 4096
 
@@ -27,26 +28,34 @@ class CandidateSearch:
 
     @classmethod
     def plan(
-        cls, knowledge: GraphStatistics, relations: Ids, candidates: int, most: int | None = None
+        cls, statistics: GraphStatistics, relations: Ids, candidates: int, most_queries: int | None = None
     ) -> "CandidateSearch":
         """Every possible fact if there are at most `candidates`; otherwise at least about that many.
 
-        Past `most` queries, those of the best connected entities are kept: most is known about them.
+        Past `most_queries`, those of the best connected entities are kept: most is known about them.
         """
-        count, asked = knowledge.entity_count, knowledge.narrow[relations]
-        everything = len(relations) * count**2 <= candidates
-        askers = [np.arange(count) if everything else knowledge.roles.plausible_entities(r) for r in asked]
-        entities, asked = np.concatenate(askers), np.repeat(asked, list(map(len, askers)))
-        widest, left_out = count, max(0, len(asked) - (most or len(asked)))
+        finder, constraints = statistics.finder, statistics.constraints
+        asked = statistics.narrow[relations[constraints.trained_relations[relations]]]
+        is_exhaustive = len(asked) * int(constraints.trained_entities.sum()) ** 2 <= candidates
+
+        def askers(relation: int) -> Ids:
+            possible = constraints.possible_answers(int(finder.inverse(np.array(relation))))
+            if not is_exhaustive:
+                possible = possible & statistics.cooccurrence.plausible_entities(relation)
+            return np.flatnonzero(possible)
+
+        by_relation = [askers(relation) for relation in asked]
+        entities = np.concatenate([asked[:0], *by_relation])
+        asked = np.repeat(asked, list(map(len, by_relation)))
+        left_out = max(0, len(asked) - (most_queries or len(asked)))
         if left_out:
-            kept = np.sort(np.argpartition(knowledge.finder.degrees[entities], left_out)[left_out:])
+            kept = np.sort(np.argpartition(finder.degrees[entities], left_out)[left_out:])
             entities, asked = entities[kept], asked[kept]
-            widest = min(count, max(_HUB_WIDTH, candidates // len(asked)))
         # The more answers a query has, the more it tends to lack.
-        widths = knowledge.answer_counts(entities, asked) + max(
-            _LEAST_WIDTH, candidates // max(len(asked), 1)
-        )
-        return cls(entities, asked, np.minimum(widths, widest), left_out)
+        most_extra = _MOST_EXTRA_IN_HASTE if left_out else _MOST_EXTRA_WIDTH
+        extra = np.minimum(finder.answer_counts(entities, asked), most_extra)
+        widths = extra + max(_LEAST_WIDTH, candidates // max(len(asked), 1))
+        return cls(entities, asked, np.minimum(widths, statistics.entity_count), left_out)
 
     def __len__(self) -> int:
         return len(self.entities)
@@ -54,14 +63,13 @@ class CandidateSearch:
     def only(self, rows: Flags) -> "CandidateSearch":
         return CandidateSearch(self.entities[rows], self.relations[rows], self.widths[rows])
 
-    def batches(self, shortlister: Shortlister) -> Iterator[tuple[int, Facts]]:
+    def batches(self, retriever: Retriever) -> Iterator[tuple[int, Facts]]:
         """How many queries each batch covers, and its candidates."""
         for block in blocks(len(self), _QUERIES_AT_ONCE):
+            # Queries of like width go together, since the widest sets the cost of them all.
             order = block.start + np.argsort(self.widths[block], kind="stable")
-            shares = np.cumsum(self.widths[order]) // _CANDIDATES_AT_ONCE
-            for some in np.split(order, np.flatnonzero(np.diff(shares)) + 1):
-                rows, answers = shortlister.answers(
-                    self.entities[some], self.relations[some], self.widths[some]
-                )
-                asked, count = some[rows], shortlister.scorer.model.relation_count
-                yield len(some), as_facts(self.entities[asked], self.relations[asked], answers, count)
+            for part in blocks_of_work(self.widths[order], _CANDIDATES_AT_ONCE):
+                entities, relations = self.entities[order[part]], self.relations[order[part]]
+                rows, answers = retriever.shortlists(entities, relations, self.widths[order[part]])
+                relation_count = retriever.statistics.relation_count
+                yield len(entities), as_facts(entities[rows], relations[rows], answers, relation_count)

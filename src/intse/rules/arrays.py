@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from intse.graph.graph import Ids
 
 Floats = NDArray[np.floating[Any]]
 Flags = NDArray[np.bool_]
+SparseRows = Any  # a scipy.sparse.csr_array
 
 _EMPTY, _SHARED = -1, -2
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
@@ -52,6 +54,11 @@ class KeyIndex:
         found = np.flatnonzero(self.keys.take(places) == wanted)
         return rows.take(found), places.take(found)
 
+    def has(self, wanted: Ids) -> Flags:
+        found = np.zeros(len(wanted), bool)
+        found[self.find(wanted)[0]] = True
+        return found
+
     def values(self, wanted: Ids, column: NDArray[Any]) -> NDArray[Any]:
         """The column's entry for each wanted key, or zero."""
         rows, places = self.find(wanted)
@@ -78,6 +85,11 @@ def best_in_groups(groups: Ids, values: Floats) -> tuple[Ids, Ids]:
     return order, places_in_runs(groups[order])
 
 
+def totals(groups: Ids, values: NDArray[Any], count: int) -> Floats:
+    """The sum of each group's values."""
+    return np.bincount(groups, values, count).astype(np.float64, copy=False)
+
+
 def highest(groups: Ids, values: Floats, count: int) -> Floats:
     """Of each group's values and zero."""
     best = np.zeros(count, values.dtype)
@@ -102,3 +114,9 @@ def sampled_ranges(
 
 def blocks(count: int, size: int) -> Iterator[slice]:
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def blocks_of_work(work: Ids, most: int) -> Iterator[slice]:
+    """Runs of items whose work adds up to about `most`."""
+    cuts = np.flatnonzero(np.diff(np.cumsum(work) // most)) + 1
+    return (slice(start, stop) for start, stop in pairwise([0, *cuts.tolist(), len(work)]) if stop > start)

@@ -1,53 +1,73 @@
 """The odds of a fact whose twin is known, such as the mirror image of a symmetric relation's fact.
 
-Twins that are held out together never show the re-ranker a hidden fact beside its known twin. So these odds
-are counted apart, as if each of those facts had been hidden alone, and added to the re-ranker's.
+A split keeps twins on one side, so validation facts say little about these. They can be counted instead.
+If a share s of the facts is missing at random, then for every known fact with a known twin, s / (1 - s)
+missing facts have one too. They are among the facts that a twin implies and the graph lacks.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from intse.graph.answers import AnswerIndex, concatenated_ranges
-from intse.graph.graph import Arrays, Facts, Graph, Ids
+from intse.graph.graph import Facts, Ids
 from intse.graph.twins import Twins
 from intse.rules.arrays import Floats, KeyIndex
 from intse.rules.paths import PathFinder
 
 
-def count_mirrors(graph: Graph, known: AnswerIndex, hidden: AnswerIndex, scale: float) -> Arrays:
-    """For each step that implies a relation: the validation facts that it recovers, over its misses."""
-    count, facts = len(graph.relations), np.vstack([graph.train, graph.valid])
-    twins, every = Twins(facts, len(graph.entities), count).relations, np.arange(count)
-    inverted = np.concatenate([twins.inverted, twins.inverted, np.ones(count, bool)])
-    steps = np.concatenate([twins.first, twins.second, every]) + count * inverted
-    keys = np.unique((steps + 1) * count + np.concatenate([twins.second, twins.first, every]))
+@dataclass(frozen=True)
+class MirrorRules:
+    keys: Ids  # sorted; each is a one-step path and the relation that it implies, as a path rule's key
+    odds: Floats
 
-    rules, premises, implied = _applied(keys, graph.valid, count)
-    hits = np.bincount(rules, hidden.holds(implied) & (premises[:, 0] != premises[:, 2]), len(keys))
-    keys, hits = keys[hits > 0], hits[hits > 0]
-    rules, _, implied = _applied(keys, facts, count)
-    misses = np.bincount(rules, ~known.holds(implied), len(keys))
-    return {"mirror_keys": keys, "mirror_odds": scale * hits / (misses + 1)}
-
-
-def _applied(keys: Ids, facts: Facts, count: int) -> tuple[Ids, Facts, Facts]:
-    """Each rule with each fact that it starts from, and the fact that follows."""
-    steps, relations = keys // count - 1, keys % count
-    facts = facts[np.isin(facts[:, 1], steps % count)]
-    facts, sizes = facts[np.argsort(facts[:, 1], kind="stable")], np.bincount(facts[:, 1], minlength=count)
-    rules, rows = concatenated_ranges((np.cumsum(sizes) - sizes)[steps % count], sizes[steps % count])
-    premises = facts[rows]
-    implied = np.where(steps[rules, None] < count, premises, premises[:, ::-1])
-    implied[:, 1] = relations[rules]
-    return rules, premises, implied
-
-
-class Mirrors:
-    def __init__(self, finder: PathFinder, arrays: Arrays) -> None:
-        self._finder, self._index, self._odds = finder, KeyIndex(arrays["mirror_keys"]), arrays["mirror_odds"]
-
-    def log_odds(self, facts: Facts) -> Floats:
-        links = self._finder.direct(facts)
-        found, rules = self._index.find(links.codes * self._finder.relation_count + facts[links.rows, 1])
+    def log_odds(self, finder: PathFinder, facts: Facts) -> Floats:
+        links = finder.direct(facts)
+        found, rules = KeyIndex(self.keys).find(links.codes * finder.relation_count + facts[links.rows, 1])
         log_odds = np.full(len(facts), -np.inf)
-        np.maximum.at(log_odds, links.rows[found], np.log(self._odds[rules]))
+        np.maximum.at(log_odds, links.rows[found], np.log(self.odds[rules]))
         return log_odds
+
+
+def count_mirrors(
+    train: Facts, valid: Facts, sizes: tuple[int, int], missing_per_known: float, missing_per_valid: float
+) -> tuple[MirrorRules, Floats]:
+    """The rules, and how many of each relation's missing facts they account for."""
+    relation_count, facts = sizes[1], np.concatenate([train, valid])
+    keys = _candidate_rules(facts, sizes)
+    rules, implied = _implied(keys, facts, relation_count)
+    holds = AnswerIndex(facts, *sizes).holds(implied)
+    hits, misses = np.bincount(rules, holds, len(keys)), np.bincount(rules, ~holds, len(keys))
+
+    # Where a split did separate twins, the re-ranker has learnt from them, so they are not counted twice.
+    rules, implied = _implied(keys, train, relation_count)
+    separated = np.bincount(rules, AnswerIndex(valid, *sizes).holds(implied), len(keys))
+    expected = hits * missing_per_known - separated * missing_per_valid
+    chances = np.minimum(expected / (misses + 1), hits / (hits + misses + 2))
+
+    accounted = np.zeros(relation_count)
+    np.maximum.at(accounted, keys % relation_count, chances * misses)
+    kept = chances > 0
+    return MirrorRules(keys[kept], chances[kept] / (1 - chances[kept])), accounted
+
+
+def _candidate_rules(facts: Facts, sizes: tuple[int, int]) -> Ids:
+    """Each of two twin relations implies the other, and any relation may imply its own reverse."""
+    count, twins = sizes[1], Twins(facts, *sizes).relations
+    every = np.arange(count)
+    premises = np.concatenate([twins.first, twins.second, every])
+    conclusions = np.concatenate([twins.second, twins.first, every])
+    inverted = np.concatenate([twins.inverted, twins.inverted, np.ones(count, bool)])
+    return np.unique((premises + count * inverted + 1) * count + conclusions)
+
+
+def _implied(keys: Ids, facts: Facts, count: int) -> tuple[Ids, Facts]:
+    """Every fact that a rule implies from one of these, with that rule."""
+    steps, conclusions = keys // count - 1, keys % count
+    facts = facts[facts[:, 0] != facts[:, 2]]  # a self-loop is its own mirror image
+    facts, sizes = facts[np.argsort(facts[:, 1], kind="stable")], np.bincount(facts[:, 1], minlength=count)
+    starts = np.cumsum(sizes) - sizes
+    rules, rows = concatenated_ranges(starts[steps % count], sizes[steps % count])
+    implied = np.where(steps[rules, None] < count, facts[rows], facts[rows, ::-1])
+    implied[:, 1] = conclusions[rules]
+    return rules, implied

@@ -1,21 +1,18 @@
 """For each row of a sparse table, the other rows that overlap it most."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from intse.graph.graph import Ids
-from intse.rules.arrays import Floats, places_in_runs
-
-Table = Any  # a scipy.sparse.csr_array
+from intse.rules.arrays import Floats, SparseRows, places_in_runs
 
 _MOST_WORK, _WORK_AT_ONCE = 500_000_000, 4_000_000  # pairs of rows that share a column
 _CACHED_ROWS = 500_000  # past this, each pair costs several times as much
 _LEVELS = 1 << 16  # of strength that sorting tells apart
 
 
-def affordable_table(rows: Ids, columns: Ids, values: Floats, shape: tuple[int, int]) -> Table:
+def affordable_table(rows: Ids, columns: Ids, values: Floats, shape: tuple[int, int]) -> SparseRows:
     """The table, less its fullest columns if they would make the overlaps too many to count."""
     from scipy import sparse
 
@@ -28,7 +25,7 @@ def affordable_table(rows: Ids, columns: Ids, values: Floats, shape: tuple[int, 
 
 
 def strongest_overlaps(
-    table: Table, least: float, strength: Callable[[Floats, Ids], Floats], most: int
+    table: SparseRows, least: float, strength: Callable[[Floats, Ids], Floats], most: int
 ) -> tuple[Ids, Ids, Floats]:
     """Bounds of each row's partners, the partners, strongest first, and their overlaps of `least` or more.
 

@@ -1,4 +1,4 @@
-"""Rules: how often each type of path goes with each relation, and the answers that the best ones lead to."""
+"""Path rules: how often each type of path goes with each relation, and where the best ones lead."""
 
 from functools import cached_property
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from intse.graph.answers import concatenated_ranges
 from intse.graph.graph import Arrays, Facts, Ids
-from intse.rules.arrays import Floats, KeyIndex, best_in_groups, blocks, runs
+from intse.rules.arrays import Floats, KeyIndex, SparseRows, best_in_groups, blocks, runs
 from intse.rules.paths import PathFinder, Paths
 
 _DOUBT = 5  # pairs added to every rule's count, so that two out of two is not certainty
@@ -23,7 +23,7 @@ def confidence(hits: Ids | Floats, pairs: Ids) -> Floats:
     return (hits / (pairs + _DOUBT)).astype(np.float32)
 
 
-class Rules:
+class PathRules:
     def __init__(self, finder: PathFinder, arrays: Arrays) -> None:
         self.finder = finder
         self.hits, self.pairs = arrays["rule_hits"], arrays["rule_pairs"]
@@ -37,14 +37,15 @@ class Rules:
         """Which paths have a rule for their row's relation, and that rule."""
         return self._index.find(paths.codes * self.finder.relation_count + relations[paths.rows])
 
-    def answers(self, entities: Ids, relations: Ids) -> tuple[Ids, Ids, Floats]:
-        """(row, answer) pairs that each query's best rules reach, with the sum of their confidences."""
+    def answers(self, entities: Ids, relations: Ids) -> SparseRows:
+        """(queries, entities): the summed confidence of each query's best rules that reach an entity."""
+        from scipy import sparse
+
         bounds, steps, confidences = self._best
         asked, rules = concatenated_ranges(bounds[relations], np.diff(bounds)[relations])
         walked, ends, _ = self.finder.follow(entities[asked], steps[rules], most=16)
-        keys, owners = np.unique(asked[walked] * self.finder.entity_count + ends, return_inverse=True)
-        support = np.bincount(owners, confidences[rules[walked]]).astype(np.float32)
-        return *np.divmod(keys, self.finder.entity_count), support
+        shape = len(entities), self.finder.entity_count
+        return sparse.csr_array((confidences[rules[walked]], (asked[walked], ends)), shape)
 
     @cached_property
     def _best(self) -> tuple[Ids, Ids, Floats]:
@@ -94,7 +95,7 @@ def _count_pairs(finder: PathFinder, steps: Ids, share: float, rng: np.random.Ge
     known = finder.known
     shuffled = rng.permutation(len(known))
     entities = known.entities[shuffled[np.argsort(known.relations[shuffled], kind="stable")]]
-    sizes = np.bincount(known.relations, minlength=2 * finder.relation_count)
+    sizes = finder.role_sizes
     firsts, available = (np.cumsum(sizes) - sizes)[steps[:, 0]], sizes[steps[:, 0]]
     tried, work, pairs = np.zeros(len(steps), np.int64), np.zeros(len(steps)), np.zeros(len(steps))
     while len(active := np.flatnonzero((tried < available) & (work < share))):

@@ -5,14 +5,16 @@ A step is a relation or its inverse. A path's type is its steps, coded as the di
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from intse.graph.answers import AnswerIndex, concatenated_ranges
 from intse.graph.graph import Facts, Ids
-from intse.rules.arrays import Floats, KeyIndex, places_in_runs, runs, sampled_ranges, scrambled
+from intse.rules.arrays import Floats, KeyIndex, SparseRows, places_in_runs, runs, sampled_ranges, scrambled
 
 HUB = 100  # links; paths of three steps or more go round entities that have more
+_MOST_ANSWERS_SUMMED = 1000
 _MOST_DETOURS = 8_000_000
 _DETOURS_PER_ENTITY = {4: 80, 3: 200}  # the most at which paths of each length stay few enough to list
 
@@ -40,17 +42,58 @@ class Paths:
 
 
 class PathFinder:
-    def __init__(self, known: AnswerIndex, relation_count: int, longest: int | None = None) -> None:
+    """A query is given by its place in `known`, and a link by its place in `known.answers`."""
+
+    def __init__(self, known: AnswerIndex, relation_count: int, longest: int = 0) -> None:
+        """With no `longest`, paths are as long as this graph can afford."""
         self.known, self.entity_count, self.relation_count = known, known.entity_count, relation_count
         self._base = 2 * relation_count + 1
-        self.queries = KeyIndex(self.query_keys(known.entities, known.relations))
+        self._queries = KeyIndex(known.entities * self._base + known.relations)
+        # A role is a relation or its inverse. This is how many entities have each.
+        self.role_sizes = np.bincount(known.relations, minlength=2 * relation_count)
         self._links = self._one_step_walks()
         self.degrees = self._links.counts
         self.longest = longest or self._affordable_length()
-        self._detours = self._two_step_walks() if self.longest > 2 else self._links
 
-    def query_keys(self, entities: Ids, relations: Ids) -> Ids:
-        return entities * (2 * self.relation_count) + relations
+    def find_queries(self, entities: Ids, steps: Ids) -> tuple[Ids, Ids]:
+        """Which of these queries have a known answer, and their places. A step of -1 has none."""
+        return self._queries.find(entities * self._base + steps)
+
+    def find_links(self, queries: Ids, answers: Ids) -> tuple[Ids, Ids]:
+        """Which of these entities answer their query, and the places of those links."""
+        return self._link_index.find(queries * self.entity_count + answers)
+
+    def answer_counts(self, entities: Ids, steps: Ids) -> Ids:
+        return self._queries.values(entities * self._base + steps, self.known.counts)
+
+    def answer_table(self, values: Floats) -> SparseRows:
+        """(queries, entities), with a value for each link."""
+        from scipy import sparse
+
+        known = self.known
+        bounds = np.append(known.starts, len(values))
+        return sparse.csr_array((values, known.answers, bounds), (len(known), self.entity_count))
+
+    def weigh_queries(
+        self, rows: Ids, queries: Ids, weights: Floats, row_count: int, *, exact: bool = False
+    ) -> SparseRows:
+        """(rows, queries). Times an `answer_table`, it gives each row the weighted sum of their answers.
+
+        Unless `exact`, a query with very many answers is left out: it costs much, and singles none out.
+        """
+        from scipy import sparse
+
+        kept = exact | (self.known.counts[queries] <= _MOST_ANSWERS_SUMMED)
+        return sparse.csr_array((weights[kept], (rows[kept], queries[kept])), (row_count, len(self.known)))
+
+    @cached_property
+    def log_degrees(self) -> Floats:
+        return np.log1p(self.degrees, dtype=np.float32)
+
+    @cached_property
+    def _link_index(self) -> KeyIndex:
+        queries = np.repeat(np.arange(len(self.known)), self.known.counts)
+        return KeyIndex(queries * self.entity_count + self.known.answers)
 
     def inverse(self, steps: Ids) -> Ids:
         return (steps + self.relation_count) % (2 * self.relation_count)
@@ -72,25 +115,32 @@ class PathFinder:
 
     def between(self, facts: Facts, most: int) -> Iterator[Paths]:
         """For each length in turn, the paths from each head to its tail: all, or about `most` of them."""
+        yield self.direct(facts)
+        yield self.two_steps_between(facts, most)
+        if self.longest >= 3:
+            yield self._joined(self._detours, self._links, facts, most)
+        if self.longest >= 4:
+            yield self._joined(self._detours, self._detours, facts, most)
+
+    def two_steps_between(self, facts: Facts, most: int) -> Paths:
+        return self._joined(self._links, self._links, facts, most)
+
+    def _joined(self, first: Walks, second: Walks, facts: Facts, most: int) -> Paths:
+        """The paths made of a walk from each end of a fact."""
         heads, tails = facts[:, 0], facts[:, 2]
         # The search starts at the end with fewer links, and looks the rest of the way up.
         flipped = self.degrees[heads] < self.degrees[tails]
         far, near = np.where(flipped, tails, heads), np.where(flipped, heads, tails)
-        yield self.direct(facts)
-        halves = ((self._links, self._links), (self._detours, self._links), (self._detours, self._detours))
-        for first, second in halves[: self.longest - 1]:
-            rows, left, right = self._meetings(first, second, far, near, most)
-            inner = np.concatenate(
-                [first.entities[1:].take(left, 1), second.entities[-2:0:-1].take(right, 1)]
-            )
-            if len(inner) > 1:
-                simple = (inner[0] != near[rows]) & (inner[-1] != far[rows]) & (inner[0] != inner[-1])
-                simple &= self.degrees[inner[1]] <= HUB
-                rows, left, right, inner = rows[simple], left[simple], right[simple], inner[:, simple]
-            onwards = first.codes[left] + self._base**first.length * second.codes_back[right]
-            back = second.codes[right] + self._base**second.length * first.codes_back[left]
-            turned = flipped[rows]
-            yield Paths(rows, np.where(turned, back, onwards), np.where(turned, inner[::-1], inner))
+        rows, left, right = self._meetings(first, second, far, near, most)
+        inner = np.concatenate([first.entities[1:].take(left, 1), second.entities[-2:0:-1].take(right, 1)])
+        if len(inner) > 1:
+            simple = (inner[0] != near[rows]) & (inner[-1] != far[rows]) & (inner[0] != inner[-1])
+            simple &= self.degrees[inner[1]] <= HUB
+            rows, left, right, inner = rows[simple], left[simple], right[simple], inner[:, simple]
+        onwards = first.codes[left] + self._base**first.length * second.codes_back[right]
+        back = second.codes[right] + self._base**second.length * first.codes_back[left]
+        turned = flipped[rows]
+        return Paths(rows, np.where(turned, back, onwards), np.where(turned, inner[::-1], inner))
 
     def _meetings(self, first: Walks, second: Walks, far: Ids, near: Ids, most: int) -> tuple[Ids, Ids, Ids]:
         """Rows, with a walk from `far` and a walk from `near` that end at the same entity."""
@@ -113,7 +163,7 @@ class PathFinder:
         rows, visited, weights = np.arange(len(starts)), starts[None], np.ones(len(starts))
         arrivals = []
         for depth in range(1, self.longest + 1):
-            going, queries = self.queries.find(self.query_keys(visited[-1], steps[rows, depth - 1]))
+            going, queries = self.find_queries(visited[-1], steps[rows, depth - 1])
             counts = self.known.counts[queries]
             ways = np.minimum(most, most**2 // np.bincount(rows[going])[rows[going]])
             # Walks that all took the same ways would soon only retrace their steps.
@@ -158,7 +208,9 @@ class PathFinder:
         keys += 1
         return Walks(ends, keys, codes_back, count)
 
-    def _two_step_walks(self) -> Walks:
+    @cached_property
+    def _detours(self) -> Walks:
+        """Every walk of two steps that goes round the hubs."""
         links = self._links
         starts, middles = links.entities
         counts = np.where(self.degrees <= HUB, self.degrees, 0)

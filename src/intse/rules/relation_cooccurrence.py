@@ -5,14 +5,14 @@ from functools import cached_property
 import numpy as np
 
 from intse.graph.graph import Arrays, Ids
-from intse.rules.arrays import Floats, KeyIndex, highest, sampled_ranges
+from intse.rules.arrays import Flags, Floats, KeyIndex, highest, sampled_ranges
 from intse.rules.paths import PathFinder
 
 PLAUSIBLE = 0.25
 _ROLES_PER_ENTITY = 64
 
 
-class Roles:
+class RelationCooccurrence:
     """A role is a relation or its inverse. For any two, this holds the share of one that has the other."""
 
     def __init__(self, finder: PathFinder, arrays: Arrays) -> None:
@@ -20,6 +20,7 @@ class Roles:
         self._index, self._shares = KeyIndex(arrays["role_keys"]), arrays["role_shares"]
         self.counts = np.bincount(self._known.entities, minlength=finder.entity_count)
         self._starts = np.cumsum(self.counts) - self.counts
+        self._role_bounds = np.append(0, np.cumsum(finder.role_sizes))
 
     def plausibility(self, entities: Ids, relations: Ids) -> tuple[Floats, Floats]:
         """The highest and the mean share that each entity's other roles give to the one asked about."""
@@ -28,28 +29,44 @@ class Roles:
             relations[rows] * self._span + self._known.relations[queries], self._shares
         )
         others = np.bincount(rows, self._known.relations[queries] != relations[rows], len(entities))
-        return highest(rows, shares, len(entities)), np.bincount(rows, shares, len(entities)) / np.maximum(
-            others, 1
-        )
+        totals = np.bincount(rows, shares, len(entities))
+        return highest(rows, shares, len(entities)), totals / np.maximum(others, 1)
 
-    def plausible_entities(self, relation: int) -> Ids:
+    def chance_of_more(self, relations: Ids, answer_counts: Ids) -> Floats:
+        """Of a relation's queries with at least so many answers, the share that have more."""
+        keys, span = self._counts_by_role, len(self.counts) + 1
+        pairs, owners = np.unique(relations * span + answer_counts, return_inverse=True)
+        ends = self._role_bounds[pairs // span + 1]
+        as_many, more = ends - np.searchsorted(keys, pairs), ends - np.searchsorted(keys, pairs + 1)
+        return ((more + 0.5) / (as_many + 1))[owners]
+
+    @cached_property
+    def _counts_by_role(self) -> Ids:
+        return np.sort(self._known.relations * (len(self.counts) + 1) + self._known.counts)
+
+    def plausible_entities(self, relation: int) -> Flags:
         """Those that have this role, or one that often comes with it."""
         within = slice(*np.searchsorted(self._index.keys, np.array([relation, relation + 1]) * self._span))
         telling = self._index.keys[within][self._shares[within] >= PLAUSIBLE] % self._span
         plausible = np.zeros(len(self.counts), bool)
         for role in (relation, *telling):
-            plausible[self.holders[role]] = True
-        return np.flatnonzero(plausible)
+            plausible[self._known.entities[self.queries_of(role)]] = True
+        return plausible
+
+    def holder(self, roles: Ids, places: Ids) -> Ids:
+        """The entity at each place among those that have a role."""
+        return self._known.entities[self._by_role[self._role_bounds[roles] + places]]
+
+    def queries_of(self, role: int) -> Ids:
+        return self._by_role[self._role_bounds[role] : self._role_bounds[role + 1]]
 
     @cached_property
-    def holders(self) -> list[Ids]:
-        """The entities that have each role."""
-        roles = self._known.relations
-        order = np.argsort(roles.astype(np.min_scalar_type(self._span)), kind="stable")  # a radix sort
-        return np.split(self._known.entities[order], np.cumsum(np.bincount(roles, minlength=self._span))[:-1])
+    def _by_role(self) -> Ids:
+        roles = self._known.relations.astype(np.min_scalar_type(self._span))  # so that the sort is by radix
+        return np.argsort(roles, kind="stable")
 
 
-def count_roles(finder: PathFinder) -> Arrays:
+def count_cooccurrence(finder: PathFinder) -> Arrays:
     from scipy import sparse
 
     known, span = finder.known, 2 * finder.relation_count

@@ -5,59 +5,85 @@ from functools import cached_property
 import numpy as np
 
 from intse.graph.answers import AnswerIndex
-from intse.graph.graph import Arrays, Facts, Graph, Ids
-from intse.rules.path_rules import Rules, count_rules
+from intse.graph.graph import Arrays, Facts, Ids
+from intse.graph.types import RelationTypes
+from intse.rules.constraints import Constraints
+from intse.rules.overlap import Overlap, choose_overlap_paths
+from intse.rules.path_rules import PathRules, count_rules
 from intse.rules.paths import PathFinder
-from intse.rules.relation_cooccurrence import Roles, count_roles
+from intse.rules.relation_cooccurrence import RelationCooccurrence, count_cooccurrence
 from intse.rules.traits import Traits, count_traits
+
+# These decide what the re-ranker's features mean, so they are kept when the facts are counted again.
+CHOICES = ("longest", "narrow", "overlap_paths")
 
 
 class GraphStatistics:
-    """`counted` holds the tallies that a run stores. Any that it lacks are counted when first needed."""
+    """`counts` holds those that a run stores. Any that it lacks are counted when first needed."""
 
-    def __init__(self, graph: Graph, facts: Facts, counted: Arrays, seed: int) -> None:
-        self.facts, self.counted, self._seed = facts, dict(counted), seed
-        self.entity_count, self.relation_count = graph.sizes
-        self.known = AnswerIndex(facts, self.entity_count, self.relation_count)
-        longest = int(counted["longest"]) if counted else None
-        self.finder = PathFinder(self.known, self.relation_count, longest)
+    def __init__(
+        self,
+        sizes: tuple[int, int],
+        facts: Facts,
+        counts: Arrays,
+        seed: int = 0,
+        types: RelationTypes | None = None,
+    ) -> None:
+        self.facts, self._counts, self._seed, self._types = facts, dict(counts), seed, types
+        self.entity_count, self.relation_count = sizes
         self.relation_sizes = np.bincount(facts[:, 1], minlength=self.relation_count)
-        self.role_sizes = np.bincount(self.known.relations, minlength=2 * self.relation_count)
-        heads, tails = self.role_sizes.reshape(2, -1)
-        # Each relation or its inverse, whichever has fewer answers to a query.
-        self.narrow = counted.get(
-            "narrow", np.arange(self.relation_count) + self.relation_count * (heads < tails)
-        )
 
     @cached_property
-    def rules(self) -> Rules:
-        if "rule_keys" not in self.counted:
-            self.counted |= count_rules(self.finder, self.facts, np.random.default_rng(self._seed))
-        return Rules(self.finder, self.counted)
+    def known(self) -> AnswerIndex:
+        return AnswerIndex(self.facts, self.entity_count, self.relation_count)
 
     @cached_property
-    def roles(self) -> Roles:
-        if "role_keys" not in self.counted:
-            self.counted |= count_roles(self.finder)
-        return Roles(self.finder, self.counted)
+    def finder(self) -> PathFinder:
+        return PathFinder(self.known, self.relation_count, int(self._counts.get("longest", 0)))
+
+    @cached_property
+    def narrow(self) -> Ids:
+        """Each relation or its inverse, whichever has fewer answers to a query."""
+        if "narrow" in self._counts:
+            return self._counts["narrow"]
+        heads, tails = self.finder.role_sizes.reshape(2, -1)
+        return np.arange(self.relation_count) + self.relation_count * (heads < tails)
+
+    @cached_property
+    def constraints(self) -> Constraints:
+        return Constraints(self.facts, self.entity_count, self.relation_count, self._types)
+
+    @cached_property
+    def rules(self) -> PathRules:
+        if "rule_keys" not in self._counts:
+            self._counts |= count_rules(self.finder, self.facts, np.random.default_rng(self._seed))
+        return PathRules(self.finder, self._counts)
+
+    @cached_property
+    def cooccurrence(self) -> RelationCooccurrence:
+        if "role_keys" not in self._counts:
+            self._counts |= count_cooccurrence(self.finder)
+        return RelationCooccurrence(self.finder, self._counts)
 
     @cached_property
     def traits(self) -> Traits:
-        if "trait_bounds" not in self.counted:
-            self.counted |= count_traits(self.finder)
-        return Traits(self.finder, self.counted)
+        if "trait_bounds" not in self._counts:
+            self._counts |= count_traits(self.finder)
+        return Traits(self.finder, self._counts)
 
-    def tallies(self) -> Arrays:
+    @cached_property
+    def overlap(self) -> Overlap:
+        overlap = Overlap(self.finder)
+        if "overlap_paths" not in self._counts:
+            self._counts["overlap_paths"] = choose_overlap_paths(overlap, self.facts)
+        overlap.use(self._counts["overlap_paths"])
+        return overlap
+
+    def counts(self) -> Arrays:
         """All that is slow to count, for a run to store."""
-        _ = self.rules, self.roles, self.traits
-        return {**self.counted, "longest": np.array(self.finder.longest), "narrow": self.narrow}
-
-    def answer_counts(self, entities: Ids, relations: Ids) -> Ids:
-        return self.finder.queries.values(self.finder.query_keys(entities, relations), self.known.counts)
+        _ = self.rules, self.cooccurrence, self.traits, self.overlap
+        return {**self._counts, "longest": np.array(self.finder.longest), "narrow": self.narrow}
 
 
-def recounted(graph: Graph, counted: Arrays, seed: int) -> Arrays:
-    """The tallies of every fact in the graph. The two choices that shape the re-ranker's input are kept."""
-    return GraphStatistics(
-        graph, graph.facts, {name: counted[name] for name in ("longest", "narrow")}, seed
-    ).tallies()
+def choices_in(counts: Arrays) -> Arrays:
+    return {name: counts[name] for name in CHOICES if name in counts}

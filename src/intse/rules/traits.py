@@ -5,11 +5,13 @@ in common are peers, which tend to share the rest. A trait is a query in the ind
 entities that have it are its answers.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from intse.graph.answers import concatenated_ranges
 from intse.graph.graph import Arrays, Facts, Ids
-from intse.rules.arrays import Floats, KeyIndex
+from intse.rules.arrays import Floats, SparseRows
 from intse.rules.nearest_rows import affordable_table, strongest_overlaps
 from intse.rules.path_rules import LEAST_HITS, confidence
 from intse.rules.paths import PathFinder
@@ -22,9 +24,7 @@ class Traits:
     """Its methods take facts in either direction, and ask whether the tail has the trait that they state."""
 
     def __init__(self, finder: PathFinder, arrays: Arrays) -> None:
-        self._finder, self._arrays, known = finder, arrays, finder.known
-        traits = np.repeat(np.arange(len(known)), known.counts)
-        self._held = KeyIndex(traits * known.entity_count + known.answers)
+        self._finder, self._arrays = finder, arrays
 
     def premises(self, directed: Facts) -> tuple[Ids, Ids, Ids, Ids]:
         """Other traits of the tail that go with this one: rows, traits, hits and holders, surest first."""
@@ -48,15 +48,27 @@ class Traits:
             self._arrays["peer_totals"][directed[:, 2]],
         )
 
+    def answers(self, entities: Ids, relations: Ids) -> SparseRows:
+        """(queries, entities): the summed confidence of an entity's traits that go with answering."""
+        asked, traits = self._finder.find_queries(entities, relations)
+        owners, rules = self._ranges("trait_bounds", traits)
+        premises = self._arrays["trait_premises"][rules]
+        confidences = confidence(self._arrays["trait_hits"][rules], self._arrays["trait_sizes"][premises])
+        return self._finder.weigh_queries(asked[owners], premises, confidences, len(entities)) @ self._holders
+
+    @cached_property
+    def _holders(self) -> SparseRows:
+        return self._finder.answer_table(np.ones(len(self._finder.known.answers), np.float32))
+
     def _traits(self, directed: Facts) -> tuple[Ids, Ids]:
-        return self._finder.queries.find(self._finder.query_keys(directed[:, 0], directed[:, 1]))
+        return self._finder.find_queries(directed[:, 0], directed[:, 1])
 
     def _ranges(self, name: str, rows: Ids) -> tuple[Ids, Ids]:
         bounds = self._arrays[name]
         return concatenated_ranges(bounds[rows], bounds[rows + 1] - bounds[rows])
 
     def _holding(self, traits: Ids, entities: Ids) -> Ids:
-        return self._held.find(traits * self._finder.entity_count + entities)[0]
+        return self._finder.find_links(traits, entities)[0]
 
 
 def count_traits(finder: PathFinder) -> Arrays:

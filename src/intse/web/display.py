@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from intse.answers.explanation import Explanation, Fact
-from intse.graph.graph import Graph, Vocabulary
+from intse.answers.explanation import Explanation
+from intse.graph.graph import Graph, Triple, Vocabulary
 
 Arrow = Literal["forward", "backward", "none"]  # from a fact's head to its tail; only facts have one
 
@@ -60,7 +60,7 @@ def chains(graph: Graph, explanation: Explanation) -> list[Chain]:
     ]
 
 
-def _steps(graph: Graph, start: str, end: str, facts: list[Fact], bridge: str) -> list[Step]:
+def _steps(graph: Graph, start: str, end: str, facts: list[Triple], bridge: str) -> list[Step]:
     """A walk along the facts. Where they touch only one end, a step called `bridge` joins the other."""
     steps, here = [], start
     first_head, _, first_tail = facts[0]

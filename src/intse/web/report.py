@@ -87,7 +87,7 @@ def _metrics_tables(graph: Graph, evaluation: Evaluation) -> list[tuple[list[str
         f"{names[label]} ({label})" if label in names else label: metrics
         for label, metrics in sorted(evaluation.by_relation.items(), key=lambda item: -item[1].queries)
     }
-    groups = {"Ranking": evaluation.rankers, "Category": categories, "Relation": relations}
+    groups: dict[str, Any] = {"Ranking": evaluation.rankers, "Category": categories, "Relation": relations}
     return [metrics_table(heading, rows) for heading, rows in groups.items()]
 
 

@@ -82,6 +82,7 @@ class About(BaseModel):
 class Explained(Prediction):
     paths: list[explanation.Path]
     traits: list[explanation.Path]
+    overlaps: list[explanation.SharedNeighbours]
     similar: list[explanation.Similar]
     note: str
     chains: list[Chain]

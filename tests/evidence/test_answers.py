@@ -1,18 +1,24 @@
 """Predict, score, suggest and explain, as a user calls them."""
 
 import json
+import re
+import shutil
+from collections import Counter
 from itertools import product
 
+import numpy as np
+import openpyxl
 import pytest
 from toys import towns, write_tsv
 from typer.testing import CliRunner
 
+import intse
 from intse import IntseError
 from intse.answers import suggestion
 from intse.cli import app
 from intse.evaluation.scorer import Scorer
-from intse.rerank import retrieval as network
-from intse.rerank import search as sweep
+from intse.rerank import search, shortlisting
+from intse.rerank.retrieval import Retriever
 
 
 def triples(results):
@@ -21,7 +27,8 @@ def triples(results):
 
 def everything(run):
     entities = run.graph.entities.labels
-    return run.score(list(product(entities, run.graph.relations.labels, entities)))
+    facts = product(entities, run.graph.relations.labels, entities)
+    return run.score([fact for fact in facts if fact[0] != fact[2]])  # no relation here has a self-loop
 
 
 def cli(*arguments):
@@ -45,7 +52,7 @@ def test_a_fact_has_one_probability_however_it_is_asked_for(run):
 def test_a_known_fact_is_weighed_like_any_other(run):
     answers = run.predict("otter", "lives_in", include_known=True, top=20)
     (home,) = (answer for answer in answers if answer.known)
-    assert len(answers) == 20
+    assert len(answers) == 19
     assert 0 < home.probability < 1
     assert home.probability == pytest.approx(run.score(triples([home]))[0].probability, rel=1e-4)
 
@@ -77,12 +84,12 @@ def test_every_new_fact_is_suggested_once_and_no_known_one(fixture, request):
 
 def test_a_large_search_asks_plausible_queries_in_small_chunks_and_reports_first(refitted, monkeypatch):
     monkeypatch.setattr(suggestion, "_LEAST_CANDIDATES", 100)
-    monkeypatch.setattr(sweep, "_QUERIES_AT_ONCE", 16)
-    events, by_network = [], network.Shortlister._by_network
+    monkeypatch.setattr(search, "_QUERIES_AT_ONCE", 16)
+    events, shortlists = [], Retriever.shortlists
     monkeypatch.setattr(
-        network.Shortlister,
-        "_by_network",
-        lambda self, asked, *rest: events.append(len(asked)) or by_network(self, asked, *rest),
+        Retriever,
+        "shortlists",
+        lambda self, asked, *rest: events.append(len(asked)) or shortlists(self, asked, *rest),
     )
     found = refitted.suggest(top=1, progress=events.append)
     sizes = [event for event in events if isinstance(event, int)]
@@ -217,3 +224,142 @@ def test_explain_prints_the_path_and_its_counts(run):
     asked = ("explain", run.path, "--head=otter", "--relation=eats", "--tail=crab")
     assert "otter -lives_in-> bay0\n  bay0 -holds-> crab" in cli(*asked)
     assert json.loads(cli(*asked, "--json")) == run.explain("otter", "eats", "crab").to_dict()
+
+
+@pytest.fixture(scope="module")
+def clinic(train):
+    """Each gene has the signs of its two diseases. No rule is confident, since every sign is common."""
+    rng = np.random.default_rng(0)
+    signs = [rng.choice(60, 8, replace=False) for _ in range(120)]
+    facts = [(f"d{d}", "shows", f"s{s}") for d in range(120) for s in signs[d]]
+    facts += [(f"g{d // 2}", "marks", f"s{s}") for d in range(120) for s in signs[d]]
+    facts += [(f"g{d // 2}", "causes", f"d{d}") for d in range(1, 120)]
+    types = {label: label[0] for fact in facts for label in fact[::2]}
+    graph = intse.read(facts, names={"d0": "Otter pox", "g0": "OTR1"}, types=types)
+    with pytest.MonkeyPatch.context() as patched:
+        patched.setattr(shortlisting, "_MOST_WIDTH", 20)
+        return train(graph, target="causes", holdout=0.5, batch_size=128)
+
+
+def test_overlap_finds_an_answer_and_is_given_as_its_reason(clinic):
+    assert clinic.predict("g0", "causes")[0].tail == "d0"
+    (best,) = clinic.suggest(top=1)
+    assert (best.head, best.tail) == ("g0", "d0")
+    assert "Otter pox shares 8 of its 8 shows links with OTR1, the rarest being" in best.reason
+    (overlap,) = clinic.explain("g0", "causes", "d0", top=1).overlaps
+    sizes = Counter(tail for _, _, tail in clinic.graph.label(clinic.graph.facts))
+    own = [row.tail for row in clinic.predict("d0", "shows", top=100, include_known=True) if row.known]
+    assert sizes[overlap.rarest[0]] <= min(map(sizes.get, own)) + 1
+
+
+def test_the_first_answer_is_the_best_by_score_and_no_place_depends_on_top(clinic):
+    for gene in (f"g{n}" for n in range(20)):
+        scored = clinic.score([(gene, "causes", label) for label in clinic.graph.entities.labels])
+        best = max((row for row in scored if not row.known), key=lambda row: row.probability)
+        longest = triples(clinic.predict(gene, "causes", top=1000))
+        assert longest[0] == triples([best])[0]
+        assert sorted(tail for _, _, tail in longest) == [
+            r.tail for r in scored if r.tail[0] == "d" and not r.known
+        ]
+        for top in (1, 20, 21, 50):
+            assert triples(clinic.predict(gene, "causes", top=top)) == longest[:top]
+
+
+def test_the_target_is_the_default_relation_and_has_both_baselines(clinic):
+    assert {row.relation for row in clinic.suggest(top=50)} == {"causes"}
+    assert len({row.relation for row in clinic.suggest("all", top=1500)}) == 3
+    figures = json.loads(cli("evaluate", clinic.path, "--json"))
+    assert figures == json.loads(cli("evaluate", clinic.path, "--relation=causes", "--json"))
+    assert figures["overlap"]["mrr"] > 0.9 > 0.1 > figures["popularity"]["mrr"]
+    assert figures["by_relation"]["causes"]["overlap"] == figures["overlap"]
+    assert re.search(r"MRR +95% interval +Popularity +Overlap", cli("evaluate", clinic.path))
+    with pytest.raises(IntseError, match="No test fact of the relation 'shows'"):
+        clinic.evaluate(relation="shows")
+
+
+def test_stored_types_serve_for_predict(clinic):
+    assert {row.tail[0] for row in clinic.predict("g0", "causes", type="d", top=500)} == {"d"}
+    assert clinic.predict("g0", "causes", type="s") == []
+
+
+def test_a_sheet_is_reviewed_and_its_verdicts_last(clinic, train, tmp_path):
+    folder, sheet = shutil.copytree(clinic.path, tmp_path / "run"), tmp_path / "review.xlsx"
+    cli("suggest", folder, "--top=3", "--out", sheet)
+    book = openpyxl.load_workbook(sheet)
+    header = [cell.value for cell in book.active[1]]
+    assert "Otter pox shares" in book.active.cell(2, header.index("reason") + 1).value
+    for row, verdict in ((2, "accept"), (3, "reject")):
+        book.active.cell(row, header.index("verdict") + 1, verdict)
+    book.save(sheet)
+    assert "1 accepted and 1 rejected" in cli("review", folder, sheet)
+
+    accepted, rejected, undecided = triples(clinic.suggest(top=3))
+    reviewed = intse.load(folder)
+    assert triples(reviewed.suggest(top=1)) == [undecided]
+    child = train(clinic.graph.label(clinic.graph.facts), init_from=folder, steps=5)
+    for run in (reviewed, child):
+        assert [row.known for row in run.score([accepted, rejected])] == [True, False]
+        assert run.score([rejected])[0].probability < 1e-6
+        assert rejected not in triples(run.predict(*rejected[:2], top=1000, include_known=True))
+    assert (
+        reviewed.review(
+            [dict(zip(("head", "relation", "tail", "verdict"), (*rejected, "accept"), strict=True))]
+        ).changed
+        == 1
+    )
+    assert reviewed.score([rejected])[0].known
+
+
+def test_a_verdict_on_an_unknown_label_stores_nothing(run):
+    rows = [
+        {"head": head, "relation": "eats", "tail": "crab", "verdict": "accept"} for head in ("otter", "oter")
+    ]
+    with pytest.raises(IntseError, match="Did you mean 'otter'"):
+        run.review(rows)
+    assert not intse.load(run.path).graph.verdicts.accepted
+
+
+@pytest.mark.parametrize("evidence", [True, False])
+def test_an_entity_that_training_never_saw_is_measured_but_never_offered(evidence, train, coast, caplog):
+    splits = {name: coast.label(coast.split(name)) for name in ("train", "valid", "test")}
+    run = train({**splits, "test": [("yeti", "eats", "crab")]}, evidence=evidence)
+    assert run.evaluate().unseen_facts == 1
+    offered = run.suggest(top=5000) + run.predict(relation="eats", tail="food1", top=99, include_known=True)
+    assert "yeti" not in {label for fact in triples(offered) for label in fact}
+    assert "yeti" not in [other.entity for other in run.similar("otter", top=99)] + run.embeddings().labels
+    (scored,) = run.score([("yeti", "eats", "food1")])
+    assert (scored.score, scored.probability) == (None, None)
+    assert run.predict("yeti", "eats") == []
+    assert "training saw no fact" in caplog.text
+
+
+def test_suggestions_make_sense_without_held_out_facts(train):
+    run = train("countries", holdout=0, steps=100, batch_size=256)
+    facts = run.graph.label(run.graph.facts)
+    tails = {(relation, tail) for _, relation, tail in facts}
+    found = run.suggest(top=50)
+    assert all((row.relation, row.tail) in tails and row.head != row.tail for row in found)
+    assert not {"pays_in", "lies_in"} & {row.relation for row in found[:10]}  # each country has one already
+    asked = [(head, "borders", "?") for head, relation, _ in facts if relation == "borders"]
+    assert all(row.head != row.tail for row in run.predict(queries=asked, top=1))
+
+
+def test_a_relation_with_self_loops_may_have_more(train):
+    facts = [*towns(), *((f"person{n}", "knows", f"person{n}") for n in range(1, 48))]
+    assert "person0" in [row.tail for row in train(facts, steps=2).predict("person0", "knows", top=99)]
+
+
+def test_a_mirror_image_is_not_a_second_reason(train):
+    explanation = train("countries", steps=1, holdout=0).explain("Austria", "borders", "France", top=50)
+    for reasons in (explanation.paths, explanation.traits):
+        links = [[(relation, {head, tail}) for head, relation, tail in reason.facts] for reason in reasons]
+        assert links
+        assert all(links.count(one) == 1 for one in links)
+
+
+def test_similar_entities_and_embeddings_agree(clinic):
+    labels, vectors = embeddings = clinic.embeddings()
+    (nearest,) = json.loads(cli("similar", clinic.path, "OTR1", "--top=1", "--json"))
+    cosines = vectors @ embeddings["g0"] / np.linalg.norm(vectors, axis=1) / np.linalg.norm(embeddings["g0"])
+    assert nearest["entity"] == labels[cosines.argsort()[-2]]
+    assert nearest["similarity"] == pytest.approx(np.sort(cosines)[-2], abs=1e-5)

@@ -1,6 +1,9 @@
 """What keeps a large graph within its budgets, tried here by shrinking the budgets."""
 
 import mmap
+import subprocess
+import sys
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -8,12 +11,12 @@ import torch
 from toys import SMALL, towns
 
 import intse
-from intse import evidence as stage
+from intse import evidence
 from intse.answers import suggestion
 from intse.evaluation import measuring
 from intse.graph.answers import AnswerIndex
-from intse.rerank import sample as pool
-from intse.rerank.retrieval import _highest
+from intse.rerank import sample
+from intse.rerank.retrieval import highest_columns
 from intse.rules.arrays import KeyIndex
 
 TRAINING = {**SMALL, "steps": 150, "holdout": 0.4, "refit_share": 0, "evidence": True}
@@ -23,7 +26,7 @@ TRAINING = {**SMALL, "steps": 150, "holdout": 0.4, "refit_share": 0, "evidence":
 def test_the_search_by_blocks_finds_the_exact_top(width, count):
     scores = torch.randn(9, width, generator=torch.Generator().manual_seed(width))
     scores[0, -1], scores[1, :count] = 9, 9 + torch.arange(count)  # past the last block, and all in one
-    torch.testing.assert_close(_highest(scores, count), tuple(scores.topk(count)))
+    torch.testing.assert_close(highest_columns(scores, count), tuple(scores.topk(count)))
 
 
 def test_keys_are_found_alike_before_and_after_the_hash_table_is_built():
@@ -57,9 +60,9 @@ def test_longer_training_earns_a_larger_sample(tmp_path, monkeypatch):
 
 
 def test_evidence_is_fitted_and_measured_on_the_sample(tmp_path, monkeypatch):
-    monkeypatch.setattr("intse.training.stages.affordable_facts", lambda *_: 20)
-    monkeypatch.setattr(pool, "_LACKING_PER_SAMPLED", 0.1)
-    monkeypatch.setattr(pool, "_MOST_QUERIES", 100)
+    monkeypatch.setattr("intse.pipeline.affordable_facts", lambda *_: 20)
+    monkeypatch.setattr(sample, "_LACKING_PER_SAMPLED", 0.1)
+    monkeypatch.setattr(sample, "_MOST_QUERIES", 100)
     run = intse.train(towns(), tmp_path, **TRAINING)
     result = run.evaluate().with_evidence
     assert (result.facts, result.sampled_from) == (20, 30)
@@ -68,7 +71,7 @@ def test_evidence_is_fitted_and_measured_on_the_sample(tmp_path, monkeypatch):
 
 
 def test_evidence_that_cannot_fit_in_memory_is_skipped_with_the_reason(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(stage, "free_memory", lambda _: 0)
+    monkeypatch.setattr(evidence, "free_memory", lambda _: 0)
     assert intse.train(towns(), tmp_path, **TRAINING).evaluate().with_evidence is None
     assert "free memory" in caplog.text
 
@@ -94,3 +97,22 @@ def test_weights_are_mapped_and_changing_them_changes_no_file(tmp_path):
     assert run.model.entities.weight.data_ptr() == array.ctypes.data
     run.model.entities.weight.detach().zero_()
     assert intse.load(tmp_path).model.entities.weight.any()
+
+
+def test_a_hub_costs_memory_in_proportion_to_its_links(tmp_path):
+    rng = np.random.default_rng(0)
+    facts = [("hub", "r", f"e{n}") for n in range(5000)]
+    facts += [(f"e{h}", "r", f"e{t}") for h, t in rng.integers([5000, 50], size=(5000, 2))]
+    tracemalloc.start()
+    intse.train(facts, tmp_path, **{**TRAINING, "steps": 1, "holdout": 0.04})
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 150e6
+
+
+def test_predicting_without_evidence_does_not_import_the_re_ranker(tmp_path):
+    intse.train(towns(), tmp_path, **SMALL, steps=1)
+    script = "import sys, intse; intse.load(sys.argv[1]).predict('person0', 'near'); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True).split()
+    assert "intse.rerank.retrieval" in modules
+    assert not {"intse.rerank.model", "intse.rerank.features"} & set(modules)

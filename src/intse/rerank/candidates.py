@@ -1,0 +1,38 @@
+"""Candidate facts with their scores and features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from intse.evaluation.fact_scores import two_way_scores
+from intse.evaluation.scorer import Scorer
+from intse.graph.graph import Facts
+from intse.rerank.features import as_matrix, describe
+from intse.rules.arrays import Floats, blocks
+from intse.rules.statistics import GraphStatistics
+
+_FACTS_AT_ONCE = 8192  # their arrays stay in cache
+
+
+@dataclass(frozen=True)
+class Candidates:
+    facts: Facts
+    scores: Floats  # (2, facts): the network's, for each tail and for each head
+    features: Floats  # (facts, features)
+
+
+class Describer:
+    """Gives facts the features of these names, or all that there are."""
+
+    def __init__(self, scorer: Scorer, statistics: GraphStatistics, names: Sequence[str] = ()) -> None:
+        self.scorer, self.statistics = scorer, statistics
+        self.names = list(names or describe(statistics, statistics.facts[:1], np.zeros((2, 1))))
+
+    def __call__(self, facts: Facts, scores: Floats | None = None) -> Candidates:
+        if scores is None:
+            scores = two_way_scores(self.scorer, facts)
+        features = np.empty((len(facts), len(self.names)), np.float32)
+        for block in blocks(len(facts), _FACTS_AT_ONCE):
+            features[block] = as_matrix(describe(self.statistics, facts[block], scores[:, block]), self.names)
+        return Candidates(facts, scores, features)

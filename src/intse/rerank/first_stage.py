@@ -1,0 +1,124 @@
+"""The first stage: a weighted sum of signals that are cheap enough to have for every entity.
+
+The re-ranker can only be asked about a shortlist. This stage makes it, and is fitted to imitate the
+re-ranker, so that the re-ranker's favourite among all entities is nearly always on it.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from intse.graph.graph import Ids
+from intse.rules.arrays import Floats, SparseRows, runs
+from intse.rules.statistics import GraphStatistics
+
+# The weights before fitting, under which the best answers by each kind of evidence get a hearing.
+_OF_ENTITIES = {"unanswered": 1.0, "answers": 0.0, "degree": 0.0}
+_OF_PAIRS = {
+    **{"rules": 1.0, "relative_rules": 3.0},
+    **{"overlap": 1.0, "relative_overlap": 6.0},
+    **{"traits": 1.0, "relative_traits": 1.0},
+}
+SIGNALS = {"score": 1.0, **_OF_ENTITIES, **_OF_PAIRS}
+STARTING_WEIGHTS = np.array([list(SIGNALS.values())] * 2, np.float32)  # for wide queries, and for narrow
+
+_STIFFNESS = 0.02  # holds the weights near their start
+_NEWTON_STEPS = 20
+
+
+def add_evidence(
+    scores: Tensor, statistics: GraphStatistics, weights: Floats, entities: Ids, relations: Ids
+) -> None:
+    """Turn the network's (queries, entities) scores into merits, in place. Queries are by relation."""
+    by_query = weights[sides_of(statistics, relations)]
+    on_score, on_entities, on_pairs = np.split(by_query, [1, 1 + len(_OF_ENTITIES)], axis=1)
+    scores *= torch.from_numpy(on_score).to(scores.device)
+    for start, count in zip(*runs(relations), strict=True):
+        merits = on_entities[start] @ _of_entities(statistics, relations[start])
+        scores[start : start + count] += torch.from_numpy(merits).to(scores.device)
+    for kind, (rows, answers, roots, relative) in enumerate(_of_pairs(statistics, entities, relations)):
+        merits = on_pairs[:, 2 * kind].take(rows) * roots + on_pairs[:, 2 * kind + 1].take(rows) * relative
+        cells = torch.from_numpy(rows * scores.shape[1] + answers).to(scores.device)
+        scores.view(-1).index_add_(0, cells, torch.from_numpy(merits).to(scores.device))
+
+
+def signals(
+    statistics: GraphStatistics, entities: Ids, relations: Ids, answers: Ids, scores: Floats
+) -> Floats:
+    """(queries, places, signals), for (queries, places) answers and the network's scores for them."""
+    of_entities = [
+        _of_entities(statistics, relation)[:, row].T for relation, row in zip(relations, answers, strict=True)
+    ]
+    of_pairs = []
+    for rows, found, *values in _of_pairs(statistics, entities, relations):
+        for value in values:
+            table = np.zeros((len(entities), statistics.entity_count), np.float32)
+            table[rows, found] = value
+            of_pairs.append(np.take_along_axis(table, answers, 1))
+    return np.dstack([scores, np.array(of_entities), *of_pairs])
+
+
+def sides_of(statistics: GraphStatistics, relations: Ids) -> Ids:
+    """1 for a query in its relation's narrow direction, and 0 for the wide one."""
+    return (statistics.narrow[relations % statistics.relation_count] == relations).astype(np.int64)
+
+
+def fit_weights(signals: Floats, merits: Floats, start: Floats) -> Floats:
+    """Weights whose softmax over each query's places is nearest to that of `merits`, by Newton's method.
+
+    A merit of minus infinity marks a place that is empty.
+    """
+    signals = signals.astype(np.float64)
+    padding, wanted = np.where(np.isinf(merits), -np.inf, 0), _softmax(merits)
+
+    def loss(weights: Floats) -> float:
+        logits = signals @ weights
+        cross_entropy = np.logaddexp.reduce(logits + padding, 1).sum() - (wanted * logits).sum()
+        return float(cross_entropy + _STIFFNESS * ((weights - start) ** 2).sum() / 2)
+
+    weights = start.astype(np.float64)
+    for _ in range(_NEWTON_STEPS):
+        chances = _softmax(signals @ weights + padding)[..., None]
+        centred = signals - (chances * signals).sum(1, keepdims=True)
+        gradient = -(wanted[..., None] * centred).sum((0, 1)) + _STIFFNESS * (weights - start)
+        spread = (np.sqrt(chances) * centred).reshape(-1, len(start))
+        step = np.linalg.solve(spread.T @ spread + _STIFFNESS * np.eye(len(start)), gradient)
+        before = loss(weights)
+        tried = (weights - length * step for length in 0.5 ** np.arange(10))
+        if (better := next((w for w in tried if loss(w) < before - 1e-2), None)) is None:
+            break
+        weights = better
+    return weights
+
+
+def _softmax(values: Floats) -> Floats:
+    powers = np.exp(values - values.max(1, keepdims=True))
+    return powers / powers.sum(1, keepdims=True)
+
+
+def _of_entities(statistics: GraphStatistics, relation: int) -> Floats:
+    """(signals, entities): what each entity has already, of this relation and in all."""
+    known, finder = statistics.known, statistics.finder
+    queries = statistics.cooccurrence.queries_of(int(finder.inverse(np.array(relation))))
+    values = np.zeros((len(_OF_ENTITIES), statistics.entity_count), np.float32)
+    values[0] = 1
+    values[0, known.entities[queries]] = 0
+    values[1, known.entities[queries]] = np.log1p(known.counts[queries])
+    values[2] = finder.log_degrees
+    return values
+
+
+def _of_pairs(
+    statistics: GraphStatistics, entities: Ids, relations: Ids
+) -> Iterator[tuple[Ids, Ids, Floats, Floats]]:
+    """For each kind of evidence: rows, answers, the root of its strength, and that against the row's best."""
+    for evidence in (statistics.rules, statistics.overlap, statistics.traits):
+        table: SparseRows = evidence.answers(entities, relations)
+        rows = np.repeat(np.arange(len(entities)), np.diff(table.indptr))
+        roots = np.sqrt(table.data, dtype=np.float32)
+        filled = np.flatnonzero(np.diff(table.indptr))
+        best = np.ones(len(entities), np.float32)
+        best[filled] = np.maximum.reduceat(roots, table.indptr[filled])
+        yield rows, table.indices, roots, roots / best.take(rows)

@@ -1,0 +1,83 @@
+"""A calibrated re-ranker, from training and validation facts alone."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from intse.evaluation.measuring import affordable_facts
+from intse.evaluation.metrics import Ranks
+from intse.evaluation.ranking import rank
+from intse.evaluation.scorer import Scorer
+from intse.graph.answers import AnswerIndex
+from intse.graph.graph import Facts
+from intse.progress import Progress, Update
+from intse.rerank.calibrated import CalibratedReranker
+from intse.rerank.calibration import calibrate
+from intse.rerank.candidates import Describer
+from intse.rerank.examples import RankingExamples, ranking_examples
+from intse.rerank.first_stage import STARTING_WEIGHTS
+from intse.rerank.fitting import fit
+from intse.rerank.model import FOLDS, Reranker, folds_of
+from intse.rerank.retrieval import Retriever
+from intse.rerank.sample import CalibrationSample, calibration_sample
+from intse.rerank.shortlisting import LEAST_WIDTH, fit_first_stage
+from intse.rules.arrays import Flags, Floats
+from intse.rules.statistics import GraphStatistics
+
+_MOST_FACTS = 25_000  # to learn from
+_DRAWS = 8
+
+
+@dataclass(frozen=True)
+class Learnt:
+    reranker: CalibratedReranker
+    sample: CalibrationSample
+    logits: Floats  # of the sample, out of fold
+
+
+def learn(
+    scorer: Scorer,
+    statistics: GraphStatistics,
+    valid: Facts,
+    false: Facts,
+    missing_share: float,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Learnt:
+    """`statistics` are of the training facts. Any fact that is not given here is a rival like any other."""
+    train, sizes = statistics.facts, (statistics.entity_count, statistics.relation_count)
+    seen = AnswerIndex(np.concatenate([train, valid, false]), *sizes)
+    retriever, describer = (
+        Retriever(scorer, statistics, seen, STARTING_WEIGHTS),
+        Describer(scorer, statistics),
+    )
+    sample = calibration_sample(retriever, describer, valid, false, rng, progress)
+
+    progress(Update("Weighing evidence", 0))
+    taught = rng.permutation(valid)[: min(_MOST_FACTS, affordable_facts(scorer.model))]
+    examples = ranking_examples(taught, retriever, describer, LEAST_WIDTH, _DRAWS, rng)
+    model = Reranker.untrained(examples.candidates.features, describer.names, sample.validated, rng)
+    fit(model, examples, sample, rng, progress)
+
+    logits = model.out_of_fold_logits(sample.candidates)
+    calibration = calibrate(sample, logits, train, valid, sizes, missing_share)
+    reranker = CalibratedReranker(describer, model, calibration, STARTING_WEIGHTS, LEAST_WIDTH, True)
+    weights, width = fit_first_stage(reranker, retriever, valid, rng)
+    reranker = replace(reranker, first_stage=weights, shortlist_width=width)
+
+    network_ranks = rank(scorer, taught, seen, types=statistics.constraints.types)
+    ranks = reranked(reranker, examples, network_ranks, was_learnt=np.ones(len(taught), bool))
+    improves_order = bool(np.mean(1 / ranks) >= np.mean(1 / network_ranks))
+    return Learnt(replace(reranker, improves_order=improves_order), sample, logits)
+
+
+def reranked(
+    reranker: CalibratedReranker, examples: RankingExamples, network_ranks: Ranks, was_learnt: Flags
+) -> Ranks:
+    """The examples' ranks. A fact that `was_learnt` from is ranked by the perceptron that never saw it."""
+    facts, logits = examples.candidates.facts, reranker.model.logits(examples.candidates)
+    judges = np.where(np.tile(was_learnt, 2), folds_of(facts[examples.targets]), FOLDS)
+    merits = np.zeros((FOLDS + 1, len(facts)))
+    for judge in np.unique(judges):
+        merits[judge] = reranker.log_odds(facts, logits[judge] if judge < FOLDS else logits.mean(0))
+    return examples.ranks(merits, judges, network_ranks)

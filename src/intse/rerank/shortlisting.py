@@ -1,0 +1,68 @@
+"""Fitting the first stage to a re-ranker, and finding how long its shortlists must be."""
+
+import numpy as np
+
+from intse.graph.answers import as_facts, both_directions
+from intse.graph.graph import Facts, Ids
+from intse.rerank.calibrated import CalibratedReranker
+from intse.rerank.first_stage import STARTING_WEIGHTS, fit_weights, sides_of, signals
+from intse.rerank.retrieval import Retriever
+from intse.rules.arrays import Floats, blocks, places_in_runs
+
+LEAST_WIDTH, _MOST_WIDTH = 64, 1000
+_MOST_QUERIES = 400
+_CELLS_AT_ONCE = 2**23
+_AGREEMENT, _MARGIN = 0.99, 2
+# Ranking the validation facts may always take the first number of candidates, and never more than the second.
+_FREE_CANDIDATES, _MOST_CANDIDATES = 200_000, 4_500_000
+
+
+def fit_first_stage(
+    reranker: CalibratedReranker, retriever: Retriever, valid: Facts, rng: np.random.Generator
+) -> tuple[Floats, int]:
+    """Its weights, and a width that holds the re-ranker's best answer to nearly every query like these."""
+    statistics = retriever.statistics
+    entities, relations, _ = rng.permutation(both_directions(valid, statistics.relation_count))[
+        :_MOST_QUERIES
+    ].T
+    rows, answers = retriever.shortlists(entities, relations, _MOST_WIDTH)
+    facts = as_facts(entities[rows], relations[rows], answers, statistics.relation_count)
+    new = ~retriever.excluded.holds(facts)
+    if not new.any():
+        return STARTING_WEIGHTS, LEAST_WIDTH
+    asked, rows = np.unique(rows[new], return_inverse=True)
+    entities, relations = entities[asked], relations[asked]
+
+    candidates = reranker.describer(facts[new])
+    cells = rows, places_in_runs(rows)
+
+    def by_place(values: Floats | Ids, empty: float) -> np.ndarray:
+        table = np.full((len(asked), cells[1].max() + 1), empty, values.dtype)
+        table[cells] = values
+        return table
+
+    merits = by_place(reranker.log_odds(facts[new], reranker.model.logits(candidates).mean(0)), -np.inf)
+    scores = by_place(
+        candidates.scores[relations[rows] // statistics.relation_count, np.arange(len(rows))], 0
+    )
+    listed = by_place(answers[new], 0)
+    inputs = np.concatenate(
+        [
+            signals(statistics, entities[block], relations[block], listed[block], scores[block])
+            for block in blocks(len(asked), _CELLS_AT_ONCE // statistics.entity_count + 1)
+        ]
+    )
+    sides = sides_of(statistics, relations)
+    weights = np.array(
+        [
+            fit_weights(inputs[sides == side], merits[sides == side], STARTING_WEIGHTS[side])
+            for side in (0, 1)
+        ],
+        np.float32,
+    )
+
+    own = np.where(np.isinf(merits), -np.inf, (inputs * weights[sides, None]).sum(2))
+    places_of_best = (own >= np.take_along_axis(own, merits.argmax(1)[:, None], 1)).sum(1)
+    needed = _MARGIN * np.quantile(places_of_best, _AGREEMENT)
+    width = np.clip(needed, _FREE_CANDIDATES / (2 * len(valid)), _MOST_CANDIDATES / (2 * len(valid)))
+    return weights, int(np.clip(width, LEAST_WIDTH, _MOST_WIDTH))
