@@ -24,7 +24,7 @@ from intse.rerank.calibration import calibrate
 from intse.rerank.curve import sigmoid
 from intse.rerank.examples import ranking_examples
 from intse.rerank.inheritance import renumbered_choices, renumbered_reranker
-from intse.rerank.learning import Learnt, learn, reranked
+from intse.rerank.learning import MOST_FACTS, Learnt, learn, reranked
 from intse.rerank.retrieval import Retriever
 from intse.rules.arrays import Floats, blocks
 from intse.rules.statistics import GraphStatistics, choices_in
@@ -33,9 +33,9 @@ from intse.storage.format_1_reranker import migrated_reranker
 
 log = logging.getLogger("intse")
 
-_FACTS_AT_ONCE = 25_000
+_CANDIDATES_AT_ONCE = 600_000
 _LEAST_FACTS = 2000  # that the model must be able to rank
-_BYTES_PER_FACT = 500
+_BYTES_PER_FACT, _BYTES_PER_VALIDATION_FACT = 500, 40_000
 _MOST_GROWTH = 2  # past which a parent's counts and probabilities no longer describe the graph
 
 
@@ -108,7 +108,10 @@ def refitted_counts(graph: Graph, counts: Arrays, settings: Settings) -> Arrays:
 def _why_unaffordable(model: Model, graph: Graph) -> str | None:
     if affordable_facts(model) < min(_LEAST_FACTS, len(graph.train)):
         return "the model ranks too slowly on this graph"
-    if (needed := _BYTES_PER_FACT * len(graph.train)) > free_memory(torch.device("cpu")):
+    needed = _BYTES_PER_FACT * len(graph.train) + _BYTES_PER_VALIDATION_FACT * min(
+        len(graph.valid), MOST_FACTS
+    )
+    if needed > free_memory(torch.device("cpu")):
         return f"they need about {needed / 1e9:,.1f} GB of free memory"
     return None
 
@@ -144,11 +147,14 @@ def _ranks_with_evidence(
 
     def ranks_of(facts: Facts, network_ranks: Ranks) -> Ranks:
         found = network_ranks.reshape(2, -1).copy()
-        for block in blocks(len(facts) if reranker.improves_order else 0, _FACTS_AT_ONCE):
+        by_relation = np.argsort(facts[:, 1], kind="stable")  # so that facts of one query go together
+        size = _CANDIDATES_AT_ONCE // (2 * reranker.shortlist_width) + 1
+        for block in blocks(len(facts) if reranker.improves_order else 0, size):
             progress(Update("Evaluating with evidence", block.start / len(facts)))
-            examples = ranking_examples(facts[block], retriever, describer, reranker.shortlist_width)
-            own = reranked(reranker, examples, found[:, block].ravel(), valid.holds(facts[block]))
-            found[:, block] = own.reshape(2, -1)
+            rows = by_relation[block]
+            examples = ranking_examples(facts[rows], retriever, describer, reranker.shortlist_width)
+            own = reranked(reranker, examples, found[:, rows].ravel(), valid.holds(facts[rows]))
+            found[:, rows] = own.reshape(2, -1)
         return found.ravel()
 
     splits = [split for split in HELD_OUT if split in ranks]

@@ -126,7 +126,7 @@ class Run:
         if candidates is not None:
             from intse.io.reading import read_labels
 
-            labels = read_labels(candidates)
+            labels = read_labels(candidates, encoding=options.get("encoding"))
         if type is not None or types is not None:
             if any(query[1] is None for query in asked):
                 raise IntseError("A type limits entities, so it needs a relation in every query.")
@@ -145,7 +145,11 @@ class Run:
             types = [(label, kind) for label, kinds in entities.types.items() for kind in kinds]
         if type is None or types is None:
             raise IntseError("Give both --type and --types, a file with rows of a label and its type.")
-        ids = set(entities.find(read_labels_of_type(types, type, type_column=column)).tolist()) - {-1}
+        ids = set(
+            entities.find(
+                read_labels_of_type(types, type, type_column=column, labels=entities.labels)
+            ).tolist()
+        ) - {-1}
         if among is not None:
             ids &= set(map(entities.id_of, among))
         if not ids:

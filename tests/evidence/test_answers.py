@@ -237,7 +237,7 @@ def clinic(train):
     types = {label: label[0] for fact in facts for label in fact[::2]}
     graph = intse.read(facts, names={"d0": "Otter pox", "g0": "OTR1"}, types=types)
     with pytest.MonkeyPatch.context() as patched:
-        patched.setattr(shortlisting, "_MOST_WIDTH", 20)
+        patched.setattr(shortlisting, "_MOST_WIDTH", 64)
         return train(graph, target="causes", holdout=0.5, batch_size=128)
 
 
@@ -261,7 +261,7 @@ def test_the_first_answer_is_the_best_by_score_and_no_place_depends_on_top(clini
         assert sorted(tail for _, _, tail in longest) == [
             r.tail for r in scored if r.tail[0] == "d" and not r.known
         ]
-        for top in (1, 20, 21, 50):
+        for top in (1, 10, 64, 65, 100):
             assert triples(clinic.predict(gene, "causes", top=top)) == longest[:top]
 
 

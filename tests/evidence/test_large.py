@@ -14,9 +14,11 @@ import intse
 from intse import evidence
 from intse.answers import suggestion
 from intse.evaluation import measuring
+from intse.evaluation.baselines import popularity_ranks
 from intse.graph.answers import AnswerIndex
 from intse.rerank import sample
 from intse.rerank.retrieval import highest_columns
+from intse.rerank.search import CandidateSearch
 from intse.rules.arrays import KeyIndex
 
 TRAINING = {**SMALL, "steps": 150, "holdout": 0.4, "refit_share": 0, "evidence": True}
@@ -99,15 +101,18 @@ def test_weights_are_mapped_and_changing_them_changes_no_file(tmp_path):
     assert intse.load(tmp_path).model.entities.weight.any()
 
 
-def test_a_hub_costs_memory_in_proportion_to_its_links(tmp_path):
-    rng = np.random.default_rng(0)
-    facts = [("hub", "r", f"e{n}") for n in range(5000)]
-    facts += [(f"e{h}", "r", f"e{t}") for h, t in rng.integers([5000, 50], size=(5000, 2))]
+def test_a_hub_does_not_multiply_the_memory_that_measuring_and_searching_take(tmp_path):
+    """Every held-out fact asks the hub, whose 8,000 answers would each be listed for each of them."""
+    facts = [("hub", "r", f"e{n}") for n in range(8000)] + [(f"e{n}", "s", f"e{n + 1}") for n in range(8000)]
+    splits = {"train": facts[1000:], "valid": facts[:1000]}
+    run = intse.train(splits, tmp_path, **SMALL, steps=1)
     tracemalloc.start()
-    intse.train(facts, tmp_path, **{**TRAINING, "steps": 1, "holdout": 0.04})
+    popularity_ranks(run._statistics, run.graph.valid, AnswerIndex(run.graph.facts, *run.graph.sizes))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 150e6
+    assert CandidateSearch.plan(run._statistics, np.arange(2), 10_000).widths.max() < 1000
+    assert run._statistics.overlap.answers(np.arange(100), np.ones(100, int)).nnz < 1000
 
 
 def test_predicting_without_evidence_does_not_import_the_re_ranker(tmp_path):

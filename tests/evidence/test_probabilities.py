@@ -154,7 +154,7 @@ def test_evidence_that_ranks_worse_than_the_network_does_not_set_the_order(train
 
 
 def test_held_out_facts_rank_the_same_in_blocks(run, train, coast, monkeypatch):
-    monkeypatch.setattr(evidence, "_FACTS_AT_ONCE", 1)
+    monkeypatch.setattr(evidence, "_CANDIDATES_AT_ONCE", 1)
     assert stored(train(coast))[parts.RANKS] == stored(run)[parts.RANKS]
 
 

@@ -38,7 +38,7 @@ def test_reliability_is_judged_on_the_top_candidates_alone(monkeypatch):
 def test_a_direct_link_never_counts_against_a_fact():
     rng = np.random.default_rng(0)
     features = rng.normal(size=(500, 30)).astype(np.float32)
-    arrays = Reranker.untrained(features, ["other"] * 30, np.ones(1, bool), rng).arrays()
+    arrays = Reranker.untrained(features, ["other"] * 30, np.ones(1), rng).arrays()
     model = Reranker({**arrays, "last": rng.normal(size=arrays["last"].shape).astype(np.float32)})
     logits = []
     for features[:, -1] in (0, 0.5):

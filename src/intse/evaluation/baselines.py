@@ -7,10 +7,9 @@ import numpy as np
 from intse.evaluation.metrics import Ranks
 from intse.graph.answers import AnswerIndex, both_directions
 from intse.graph.graph import Facts, Ids
-from intse.rules.arrays import Flags, Floats, blocks, runs
+from intse.rules.arrays import Flags, Floats, blocks, blocks_of_work, runs
 from intse.rules.statistics import GraphStatistics
 
-_QUERIES_AT_ONCE = 512
 _CELLS_AT_ONCE = 2**21
 
 
@@ -25,7 +24,7 @@ def popularity_ranks(statistics: GraphStatistics, facts: Facts, known: AnswerInd
         merits = np.where(taken, merits + 1, 0)
         tally = np.bincount(merits)
         higher_less_lower = len(merits) - 2 * np.cumsum(tally) + tally
-        for block in blocks(len(asked), _QUERIES_AT_ONCE):
+        for block in blocks_of_work(known.ranges(*directed[asked, :2].T)[1], _CELLS_AT_ONCE):
             entities, relations, answers = directed[asked[block]].T
             rows, filtered = known.answers_to(entities, relations)
             balance = higher_less_lower[merits[answers]]

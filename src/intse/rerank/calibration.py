@@ -51,7 +51,7 @@ class Calibration:
         curve = Curve(arrays["knots"], arrays["slopes"])
         mirrors = MirrorRules(arrays["mirror_keys"], arrays["mirror_odds"])
         ceiling, sharpness = arrays["ceiling"].item(), arrays["sharpness"].item()
-        return cls(curve, arrays["validated"] > 0, arrays["offsets"], ceiling, sharpness, mirrors)
+        return cls(curve, arrays["trust"] > 0, arrays["offsets"], ceiling, sharpness, mirrors)
 
 
 def calibrate(

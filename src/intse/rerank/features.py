@@ -23,12 +23,12 @@ Features = dict[str, Floats]
 
 DIRECT_LINK = "direct_link"  # always last, since the re-ranker treats it apart
 
-# A logit that needs no fitting. The re-ranker corrects it wherever there are validation facts to learn from.
+# A logit that needs no fitting. It serves where there are too few validation facts to learn from.
 _PRIOR = {
     **{f"{side}.score": 0.5 for side in ("narrow", "wide")},
-    **{f"{side}.room": 0.5 for side in ("narrow", "wide")},
-    **{f"{side}.log_best_trait": 0.1 for side in ("narrow", "wide")},
-    **{f"paths{length}.log_best1": 0.3 for length in (2, 3, 4)},
+    **{f"{side}.room": 0.4 for side in ("narrow", "wide")},
+    **{f"{side}.log_best_trait": 0.2 for side in ("narrow", "wide")},
+    **{f"paths{length}.log_best1": 0.2 for length in (2, 3, 4)},
     "overlap1.cosine": 2.0,
     DIRECT_LINK: 5.0,
 }

@@ -21,7 +21,6 @@ _EPOCHS = 5
 _LEAST_STEPS, _MOST_STEPS = 30, 1500
 _RATE, _DECAY, _WARM_UP_STEPS = 0.01, 0.7, 10
 _ODDS_WEIGHT = 0.3
-_EXAMPLES_TO_TRUST = 50  # far fewer can hardly move the re-ranker from its prior
 
 
 @torch.enable_grad()
@@ -41,7 +40,6 @@ def fit(
     hidden_draws = _draws(hidden, sample.candidates.facts[hidden], _HIDDEN_PER_STEP, rng)
     negative_draws = _draws(negatives, sample.candidates.facts[negatives], _NEGATIVES_PER_STEP, rng)
 
-    rate = _RATE * len(listed) / (len(listed) + _EXAMPLES_TO_TRUST)
     biases = {name: weight for name, weight in reranker.weights.items() if name.endswith("_bias")}
     others = {name: weight for name, weight in reranker.weights.items() if name not in biases}
     optimizers = AdamW(biases, beta2=0.99, eps=1e-6), AdamW(others, decay=_DECAY, beta2=0.99, eps=1e-6)
@@ -51,7 +49,7 @@ def fit(
             loss += _ODDS_WEIGHT * _odds_loss(reranker, sample, *next(hidden_draws), *next(negative_draws))
         loss.backward()
         for optimizer in optimizers:
-            optimizer.step(rate * min((step + 1) / _WARM_UP_STEPS, 1 - step / steps))
+            optimizer.step(_RATE * min((step + 1) / _WARM_UP_STEPS, 1 - step / steps))
         progress(Update("Fitting the re-ranker", (step + 1) / steps))
 
 

@@ -12,16 +12,16 @@ def renumbered_reranker(arrays: Arrays, new_ids: Ids, relation_count: int) -> Ar
     folds, _, width = arrays["relations"].shape
     embeddings = np.zeros((folds, relation_count, width), np.float32)
     embeddings[:, new_ids[kept]] = arrays["relations"][:, kept]
-    offsets = np.full(relation_count, np.median(arrays["offsets"][arrays["validated"] > 0]))
-    validated = np.ones(relation_count, np.float32)
-    offsets[new_ids[kept]], validated[new_ids[kept]] = arrays["offsets"][kept], arrays["validated"][kept]
+    offsets = np.full(relation_count, np.median(arrays["offsets"][arrays["trust"] > 0]))
+    trust = np.full(relation_count, arrays["trust"].max())
+    offsets[new_ids[kept]], trust[new_ids[kept]] = arrays["offsets"][kept], arrays["trust"][kept]
 
     codes, conclusions = np.divmod(arrays["mirror_keys"], old_count)
     steps, conclusions = _new_steps(new_ids, relation_count)[codes - 1], new_ids[conclusions]
     rules = np.flatnonzero((steps >= 0) & (conclusions >= 0))
     keys = (steps[rules] + 1) * relation_count + conclusions[rules]
     mirrors = {"mirror_keys": np.sort(keys), "mirror_odds": arrays["mirror_odds"][rules[np.argsort(keys)]]}
-    return {**arrays, "relations": embeddings, "offsets": offsets, "validated": validated, **mirrors}
+    return {**arrays, "relations": embeddings, "offsets": offsets, "trust": trust, **mirrors}
 
 
 def renumbered_choices(choices: Arrays, new_ids: Ids, statistics: GraphStatistics) -> Arrays:

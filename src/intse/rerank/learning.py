@@ -24,8 +24,9 @@ from intse.rerank.shortlisting import LEAST_WIDTH, fit_first_stage
 from intse.rules.arrays import Flags, Floats
 from intse.rules.statistics import GraphStatistics
 
-_MOST_FACTS = 25_000  # to learn from
+MOST_FACTS = 25_000  # to learn from
 _DRAWS = 8
+_FACTS_TO_TRUST = 20  # with so many, the perceptrons count for as much as the prior
 
 
 @dataclass(frozen=True)
@@ -54,10 +55,11 @@ def learn(
     sample = calibration_sample(retriever, describer, valid, false, rng, progress)
 
     progress(Update("Weighing evidence", 0))
-    taught = rng.permutation(valid)[: min(_MOST_FACTS, affordable_facts(scorer.model))]
+    taught = rng.permutation(valid)[: min(MOST_FACTS, affordable_facts(scorer.model))]
     examples = ranking_examples(taught, retriever, describer, LEAST_WIDTH, _DRAWS, rng)
     model = Reranker.untrained(examples.candidates.features, describer.names, sample.validated, rng)
     fit(model, examples, sample, rng, progress)
+    model.trust *= len(taught) / (len(taught) + _FACTS_TO_TRUST)
 
     logits = model.out_of_fold_logits(sample.candidates)
     calibration = calibrate(sample, logits, train, valid, sizes, missing_share)

@@ -26,15 +26,18 @@ def folds_of(facts: Facts) -> Ids:
 
 
 class Reranker(nn.Module):
-    """A fixed prior, plus one small perceptron for each fold of the validation facts, in stacked weights."""
+    """One small perceptron for each fold of the validation facts, side by side in stacked weights.
 
-    CONSTANTS = ("centre", "spread", "prior", "validated")
+    Their logit is blended with a fixed prior's by `trust`, which is 0 for a relation that they never saw.
+    """
+
+    CONSTANTS = ("centre", "spread", "prior", "trust")
     WEIGHTS = ("linear", "relations", "first", "first_bias", "second", "second_bias", "last", "last_bias")
 
     @ordinary_torch()
     def __init__(self, arrays: Arrays) -> None:
         super().__init__()
-        self.centre, self.spread, self.prior, self.validated = (
+        self.centre, self.spread, self.prior, self.trust = (
             nn.Buffer(torch.tensor(arrays[name])) for name in self.CONSTANTS
         )
         self.weights = nn.ParameterDict({name: torch.tensor(arrays[name]) for name in self.WEIGHTS})
@@ -43,17 +46,18 @@ class Reranker(nn.Module):
     def untrained(
         cls, features: Floats, names: Sequence[str], validated: Flags, rng: np.random.Generator
     ) -> "Reranker":
-        """It gives the prior logit, and will learn to correct that for the `validated` relations."""
+        """It standardises features like these, and its perceptrons start from the network's scores."""
         inputs, (first, second) = len(names) - 1, _WIDTHS
         sample = features[:: len(features) // _STANDARDISED_FROM + 1]
         centre, spread = sample.mean(0), np.maximum(sample.std(0), 0.1)
         centre[-1], spread[-1] = 0, 1  # the direct link keeps its sign
+        is_score = np.array([name.endswith(".score") for name in names])
         arrays = {
             "centre": centre,
             "spread": spread,
             "prior": prior_weights(names) * spread,
-            "validated": validated,
-            "linear": np.zeros((FOLDS, inputs, 1)),
+            "trust": validated,
+            "linear": np.tile((is_score * spread / 2)[:-1, None], (FOLDS, 1, 1)),
             "relations": np.zeros((FOLDS, len(validated), first)),
             "first": rng.normal(0, inputs**-0.5, (FOLDS, inputs, first)),
             "first_bias": np.zeros((FOLDS, 1, first)),
@@ -76,8 +80,8 @@ class Reranker(nn.Module):
         logits, gate = torch.baddbmm(weights["last_bias"], hidden, weights["last"]).unbind(2)
         # A direct link can only count in a fact's favour. Some benchmarks removed every linked pair from
         # their held-out facts, and a model that learnt so would flatter itself.
-        correction = logits + (inputs @ weights["linear"])[..., 0] + 4 * F.softplus(gate) * direct_link
-        return standardised @ self.prior + correction * self.validated[relations]
+        learnt = logits + (inputs @ weights["linear"])[..., 0] + 4 * F.softplus(gate) * direct_link
+        return torch.lerp(standardised @ self.prior, learnt, self.trust[relations])
 
     @torch.no_grad()
     def logits(self, candidates: Candidates) -> Floats:

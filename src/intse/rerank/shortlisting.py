@@ -22,9 +22,8 @@ def fit_first_stage(
 ) -> tuple[Floats, int]:
     """Its weights, and a width that holds the re-ranker's best answer to nearly every query like these."""
     statistics = retriever.statistics
-    entities, relations, _ = rng.permutation(both_directions(valid, statistics.relation_count))[
-        :_MOST_QUERIES
-    ].T
+    queries = rng.permutation(both_directions(valid, statistics.relation_count))[:_MOST_QUERIES, :2]
+    entities, relations = np.unique(queries, axis=0).T
     rows, answers = retriever.shortlists(entities, relations, _MOST_WIDTH)
     facts = as_facts(entities[rows], relations[rows], answers, statistics.relation_count)
     new = ~retriever.excluded.holds(facts)

@@ -36,7 +36,7 @@ def migrated_reranker(arrays: Arrays, counts: Arrays, validation_facts: int) -> 
         **{name: array for name, array in arrays.items() if name != "most_odds"},
         "feature_names": np.frombuffer(" ".join(names).encode(), np.uint8),
         "prior": np.zeros(len(names), np.float32),
-        "validated": np.ones(relation_count, np.float32),
+        "trust": np.ones(relation_count, np.float32),
         "offsets": np.full(relation_count, np.log1p(1 / most_odds)),
         "ceiling": np.array(most_odds / (most_odds + 1)),
         "sharpness": np.array(1),
