@@ -79,7 +79,7 @@ class Sampling(Group):
     draw_power: float = setting(0.0, "1-n regime: draw a query by its answers' count to this power.", 0, 1)
     weight_power: float = setting(0.0, "1-n regime: weigh a query by its answers' count to this power.", 0, 1)
     rare_first: bool = setting(False, "Sampled regime: weigh down the facts of queries with many answers.")
-    target_weight: float = setting(4.0, "How many times as often the target's examples are drawn.", 1, 1e4)
+    target_weight: float = setting(2.0, "How many times as often the target's examples are drawn.", 1, 1e4)
     mirror_share: float = setting(
         0.0,
         "Also train on each fact's mirror image where this share of its relation has one; 0 never does.",
