@@ -59,7 +59,7 @@ def learn(
     examples = ranking_examples(taught, retriever, describer, LEAST_WIDTH, _DRAWS, rng)
     model = Reranker.untrained(examples.candidates.features, describer.names, sample.validated, rng)
     fit(model, examples, sample, rng, progress)
-    model.trust *= len(taught) / (len(taught) + _FACTS_TO_TRUST)
+    model.get_buffer("trust").mul_(len(taught) / (len(taught) + _FACTS_TO_TRUST))
 
     logits = model.out_of_fold_logits(sample.candidates)
     calibration = calibrate(sample, logits, train, valid, sizes, missing_share)
