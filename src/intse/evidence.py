@@ -29,7 +29,6 @@ from intse.rerank.retrieval import Retriever
 from intse.rules.arrays import Floats, blocks
 from intse.rules.statistics import GraphStatistics, choices_in
 from intse.settings import Settings
-from intse.storage.format_1_reranker import migrated_reranker
 
 log = logging.getLogger("intse")
 
@@ -94,7 +93,6 @@ def inheritance(reranker: Arrays, counts: Arrays, parent: Graph, graph: Graph) -
     """What a run of `graph` takes over from its parent's evidence, as `fit_evidence` wants it."""
     if not reranker or graph.fact_count > _MOST_GROWTH * parent.fact_count:
         return {}
-    reranker = migrated_reranker(reranker, counts, len(parent.valid))
     new_ids = graph.relations.ids(parent.relations.labels)
     choices = renumbered_choices(choices_in(counts), new_ids, GraphStatistics(graph.sizes, graph.train, {}))
     return renumbered_reranker(reranker, new_ids, len(graph.relations)) | choices

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import asdict, dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from importlib.metadata import version
 
 import torch
@@ -18,6 +18,7 @@ from intse.evaluation.measuring import affordable_facts, measure
 from intse.evaluation.metrics import Ranks
 from intse.evaluation.ranking import rank
 from intse.evaluation.scorer import Scorer
+from intse.graph.consequences import without_consequences
 from intse.graph.derived import derived_notes
 from intse.graph.graph import Arrays, Graph, no_facts
 from intse.graph.releases import with_earlier_verdicts
@@ -80,6 +81,11 @@ class Job:
     def settings(self) -> Settings:
         return self.record.settings
 
+    @cached_property
+    def measured_graph(self) -> Graph:
+        """What every stage before the refit works on."""
+        return without_consequences(self.graph, self.settings.target) if self.record.refits else self.graph
+
     def move_on(self, stage: Stage, results: dict[str, Arrays]) -> None:
         """Save the last stage's results, and with them that this stage comes next."""
         self.record.state.stage = stage
@@ -118,7 +124,7 @@ def _run_stages(job: Job) -> None:
     ranks, counts = load(parts.RANKS), load(parts.COUNTS)
 
     if state.stage == "fit":
-        trained = _fit(job, job.graph, trained)
+        trained = _fit(job, job.measured_graph, trained)
         job.move_on("evaluate", {parts.WEIGHTS: trained.weights, parts.CHECKPOINT: trained.checkpoint})
 
     if state.stage == "evaluate":
@@ -157,7 +163,7 @@ def _evaluate(job: Job, weights: Arrays) -> Arrays:
         ranker = partial(rank, Scorer(model))
     most = affordable_facts(model, job.record.state.examples * example_values(model, job.settings))
     with keeping_freed_memory():
-        return measure(ranker, job.graph, most, job.progress)
+        return measure(ranker, job.measured_graph, most, job.progress)
 
 
 def _calibrate(job: Job, weights: Arrays, ranks: Arrays) -> dict[str, Arrays]:
@@ -168,7 +174,7 @@ def _calibrate(job: Job, weights: Arrays, ranks: Arrays) -> dict[str, Arrays]:
     inherited = job.checkpointer.load(parts.INHERITED)
     fitted = evidence.fit_evidence(
         scorer,
-        job.graph,
+        job.measured_graph,
         ranks,
         job.settings,
         refits=job.record.refits,
@@ -238,7 +244,11 @@ def _started(request: Request, start: _Start, folder: Folder, device: torch.devi
         for note in derived_notes(graph):
             log.warning("%s", note)
     resolution, state = plan.resolved(), TrainingState()
-    data = TrainingData.of(graph, resolution.settings.target)
+    target = resolution.settings.target
+    refits = graph.is_split and not request.graph.is_split and resolution.settings.refit_share > 0
+    data = TrainingData.of(without_consequences(graph, target) if refits else graph, target)
+    if set_aside := len(graph.train) - len(data.train):
+        log.info("%s facts that only follow from validation facts wait for the last stage.", f"{set_aside:,}")
     if resolution.wants_teacher_trial:
         began = time.perf_counter()
         outcome = distillation.try_teacher(
@@ -258,7 +268,7 @@ def _started(request: Request, start: _Start, folder: Folder, device: torch.devi
     record = Record(
         settings,
         data=parts.describe_data(request.graph),
-        refits=graph.is_split and not request.graph.is_split and settings.refit_share > 0,
+        refits=refits,
         parameters=model.parameter_count(),
         reconstructed=model.reconstructed,
         environment=_environment(settings, device),

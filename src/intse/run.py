@@ -37,7 +37,6 @@ class Run:
     """A trained model, with the graph that it learnt from."""
 
     def __init__(self, path: PathLike, *, device: str = "auto") -> None:
-        from intse.storage.format_1_reranker import migrated_reranker
         from intse.storage.saved import SavedRun
 
         self._saved, self._device = SavedRun(path), device
@@ -46,9 +45,6 @@ class Run:
         self.settings: Settings = self._saved.settings
         self.history: list[dict[str, Any]] = self._saved.history
         self._ranks = self._saved.ranks
-        self._saved.reranker = migrated_reranker(
-            self._saved.reranker, self._saved.counts, len(self.graph.valid)
-        )
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r}, model={self.settings.model!r})"
@@ -265,8 +261,7 @@ class Run:
         from intse.graph.types import relation_types
         from intse.rules.statistics import GraphStatistics
 
-        graph = self.graph
-        facts = graph.facts if self._saved.was_refitted else graph.train
+        graph, facts = self.graph, self._saved.trained_facts
         types = relation_types(graph.entities, facts, len(graph.relations))
         return GraphStatistics(graph.sizes, facts, self._saved.counts, self.settings.seed, types)
 

@@ -99,6 +99,7 @@ class Graph:
     test: Facts = field(default_factory=no_facts)
     repeats: int = 0  # rows dropped on reading, as copies of another in their split
     verdicts: Verdicts = Verdicts()
+    columns: tuple[str | int | None, ...] = ()  # of its file: those that gave the head, relation and tail
 
     @property
     def sizes(self) -> tuple[int, int]:

@@ -14,13 +14,6 @@ from intse.graph.twins import Twins
 EXAMPLES = 5
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class LoadedGraph(Graph):
-    """A graph that remembers which columns it was read from."""
-
-    columns: tuple[str | int | None, ...] = ()
-
-
 @dataclass(frozen=True)
 class RelationSummary:
     relation: str
@@ -108,7 +101,7 @@ def inspect(graph: Graph) -> Inspection:
             for at in np.argsort(-sizes, kind="stable")
         ),
         false_facts=len(graph.verdicts.false),
-        columns=graph.columns if isinstance(graph, LoadedGraph) else (),
+        columns=graph.columns,
         derived=derived_summaries(graph),
     )
 

@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from intse.errors import IntseError
 from intse.graph.graph import Graph, Triple, Vocabulary
-from intse.graph.inspection import LoadedGraph
 from intse.graph.keys import keys_in
 from intse.io.benchmarks import is_built_in
 from intse.io.columns import are_meant_for, parsed_columns
@@ -53,9 +52,7 @@ def read_graph(source: Source, options: ReadOptions) -> Graph:
         graph.entities, names=of_known(names, graph.entities), texts=of_known(texts, graph.entities)
     )
     relations = replace(graph.relations, names=of_known(names, graph.relations))
-    graph = LoadedGraph(
-        entities, relations, graph.train, graph.valid, graph.test, graph.repeats, columns=titles
-    )
+    graph = Graph(entities, relations, graph.train, graph.valid, graph.test, graph.repeats, columns=titles)
     return with_false_facts(graph, false)
 
 

@@ -2,9 +2,30 @@
 
 from typing import Any
 
+import numpy as np
+
+from intse.graph.graph import Arrays
+
 FORMAT = 2
 
 Manifest = tuple[dict[str, Any], dict[str, str]]  # the record, and each part's file
+
+# The features of a format 1 re-ranker, which did not store their names.
+_OF_QUERIES = (
+    *("answers", "degree", "roles", "role_size", "unanswered", "best_plausibility", "mean_plausibility"),
+    *("best_trait", "log_best_trait", "trait_sum", "trait_count", "best_peer", "peer_votes", "peer_share"),
+)
+_OF_PATHS = (
+    "best",
+    "log_best1",
+    "log_best2",
+    "log_best3",
+    "sum",
+    "weighted_sum",
+    "noisy_or",
+    "count",
+    "rules",
+)
 
 
 def migrated(version: int, record: dict[str, Any], files: dict[str, str]) -> Manifest:
@@ -21,3 +42,30 @@ def _from_format_1(record: dict[str, Any], files: dict[str, str]) -> Manifest:
     if not state["steps"]:  # it kept untrained weights as if they could answer
         renamed["weights.safetensors"] = "initial.safetensors"
     return {**record, "state": state}, {renamed.get(part, part): name for part, name in files.items()}
+
+
+def migrated_reranker(arrays: Arrays, counts: Arrays, validation_facts: int) -> Arrays:
+    """One of format 1 gives the same probabilities in today's arrays. Any other is left as it is."""
+    if "most_odds" not in arrays:
+        return arrays
+    names = ["narrow.score", "wide.score", "relation_size", "self_loop"]
+    names += [f"{side}.{name}" for name in _OF_QUERIES for side in ("narrow", "wide")]
+    names += [
+        f"paths{length}.{name}" for length in range(2, counts["longest"].item() + 1) for name in _OF_PATHS
+    ]
+    names += ["direct_link"]
+    # It capped the odds softly, which is a ceiling on the probability and a small shift.
+    most_odds, relation_count = arrays["most_odds"].item(), arrays["relations"].shape[1]
+    return {
+        **{name: array for name, array in arrays.items() if name != "most_odds"},
+        "feature_names": np.frombuffer(" ".join(names).encode(), np.uint8),
+        "prior": np.zeros(len(names), np.float32),
+        "trust": np.ones(relation_count, np.float32),
+        "offsets": np.full(relation_count, np.log1p(1 / most_odds)),
+        "ceiling": np.array(most_odds / (most_odds + 1)),
+        "sharpness": np.array(1),
+        "shortlist_width": np.array(256),
+        "improves_order": np.array(True),
+        "validation_facts": np.array(validation_facts),
+        "missing_share": np.array(0.05),
+    }

@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from intse.errors import IntseError
-from intse.graph.graph import Verdicts
+from intse.graph.consequences import without_consequences
+from intse.graph.graph import Facts, Verdicts
 from intse.storage import parts
 from intse.storage.folder import Folder
+from intse.storage.migrations import migrated_reranker
 from intse.storage.record import Record
 
 
@@ -25,7 +27,9 @@ class SavedRun:
         self.weights = parts.read_arrays(folder, parts.WEIGHTS)
         self.ranks = parts.read_arrays(folder, parts.RANKS)
         self.counts = parts.read_arrays(folder, parts.COUNTS)
-        self.reranker = parts.read_arrays(folder, parts.RERANKER)
+        self.reranker = migrated_reranker(
+            parts.read_arrays(folder, parts.RERANKER), self.counts, len(self.graph.valid)
+        )
         self.history = parts.read_history(folder)
 
     @property
@@ -36,6 +40,15 @@ class SavedRun:
     def was_refitted(self) -> bool:
         """Whether the weights have been trained on the held-out facts too."""
         return self.record.refits and self.is_finished
+
+    @property
+    def trained_facts(self) -> Facts:
+        """Those that the weights have learnt from, and the counts are of."""
+        if self.was_refitted:
+            return self.graph.facts
+        return (
+            without_consequences(self.graph, self.settings.target) if self.record.refits else self.graph
+        ).train
 
     def summary(self) -> dict[str, Any]:
         record = asdict(self.record)
