@@ -13,7 +13,7 @@ from printing import print_table
 
 import intse
 
-COLUMNS = ("Graph", "Seconds", "Seeds", "MRR", "Hits@1", "Hits@10", "MR", "MRR with evidence", "Validating")
+COLUMNS = ("Graph", "Seconds", "Seeds", "MRR", "Hits@1", "Hits@10", "MR", "Validating")
 
 
 def trained(data, seconds, seed, out, **settings):
@@ -38,7 +38,6 @@ def row(job, out):
         f"{mean(lambda s: s['test']['hits@1']):.3f}",
         f"{mean(lambda s: s['test']['hits@10']):.3f}",
         f"{mean(lambda s: s['test']['mr']):,.1f}",
-        f"{mean(lambda s: s['test']['with_evidence']['mrr']):.3f}",
         f"{mean(lambda s: s['validation_seconds'] / s['seconds']):.0%}",
     )
 

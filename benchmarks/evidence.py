@@ -15,7 +15,12 @@ import numpy as np
 from printing import print_table
 
 import intse
-from intse.rerank.calibration import TOP, reliability
+from intse.evaluation.reliability import TOP
+
+COLUMNS = (
+    *("Run", "MRR with evidence", "Network alone", "Popularity", "Overlap"),
+    *("`suggest`, seconds", "Share that are test facts", "Calibration error"),
+)
 
 
 def suggestions(path):
@@ -26,10 +31,15 @@ def suggestions(path):
     start = time.perf_counter()
     found = run.suggest(top=TOP)
     seconds = time.perf_counter() - start
-    recovered = np.array([(fact.head, fact.relation, fact.tail) in hidden for fact in found])
-    bins = reliability(np.array([fact.probability for fact in found]), recovered)
-    error = np.average(abs(bins[:, 0] - bins[:, 1]), weights=bins[:, 2])
-    return f"{seconds:.0f}", f"{recovered.mean():.3f}", f"{error:.3f}"
+    recovered = np.mean([(fact.head, fact.relation, fact.tail) in hidden for fact in found])
+    return f"{seconds:.0f}", f"{recovered:.3f}"
+
+
+def calibration_error(run):
+    bins = run.calibration()
+    return np.average(
+        [abs(row.predicted - row.observed) for row in bins], weights=[row.count for row in bins]
+    )
 
 
 def classification(run, folder):
@@ -61,7 +71,10 @@ def row(path):
     result = run.evaluate("test")
     if result.with_evidence is None or result.before_refit:
         sys.exit(f"{path} needs evidence, and test facts that it has never trained on.")
-    return path.name, *suggestions(path)
+    mrrs = (
+        f"{figures.mrr:.3f}" for figures in (result.with_evidence, result, result.popularity, result.overlap)
+    )
+    return path.name, *mrrs, *suggestions(path), f"{calibration_error(run):.3f}"
 
 
 if __name__ == "__main__":
@@ -70,7 +83,7 @@ if __name__ == "__main__":
     parser.add_argument("--negatives", type=Path)
     arguments = parser.parse_args()
     print_table(
-        ("Run", "`suggest`, seconds", "Share that are test facts", "Expected calibration error"),
+        COLUMNS,
         map(row, arguments.runs),
     )
     if arguments.negatives:

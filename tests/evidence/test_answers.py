@@ -339,7 +339,7 @@ def test_suggestions_make_sense_without_held_out_facts(train):
     tails = {(relation, tail) for _, relation, tail in facts}
     found = run.suggest(top=50)
     assert all((row.relation, row.tail) in tails and row.head != row.tail for row in found)
-    assert not {"pays_in", "lies_in"} & {row.relation for row in found[:10]}  # each country has one already
+    assert not {"pays_in", "is_in"} & {row.relation for row in found[:10]}  # each country has one already
     asked = [(head, "borders", "?") for head, relation, _ in facts if relation == "borders"]
     assert all(row.head != row.tail for row in run.predict(queries=asked, top=1))
 

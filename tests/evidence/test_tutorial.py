@@ -13,7 +13,7 @@ from intse.cli import app
 TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
 
 
-def test_the_tutorial_finds_the_missing_border_and_adds_it(tmp_path, monkeypatch):
+def test_the_tutorial_finds_the_missing_border_and_starts_a_second_round(tmp_path, monkeypatch):
     """Every block runs as written, but for a smaller model."""
     monkeypatch.chdir(tmp_path)
     names = {}
@@ -22,13 +22,14 @@ def test_the_tutorial_finds_the_missing_border_and_adds_it(tmp_path, monkeypatch
             exec(block, names)
             continue
         for _, *arguments in map(shlex.split, block.splitlines()):
-            # The second training only has to start.
-            small = (
-                flags(steps=30, evidence="--init-from" not in arguments) if arguments[0] == "train" else []
-            )
+            small = flags(steps=30, evidence=True) if arguments[0] == "train" else []
             assert CliRunner().invoke(app, arguments + small, catch_exceptions=False).exit_code == 0
-    assert [(fact.head, fact.tail) for fact in names["accepted"]] == [("Austria", "Italy")]
-    assert intse.load("runs/second").score([("Austria", "borders", "Italy")])[0].known
+    first, second = intse.load("runs/first"), intse.load("runs/second")
+    assert ("Austria", "borders", "Italy") in first.graph.verdicts.accepted
+    assert second.score([("Austria", "borders", "Italy")])[0].known
+    again = intse.read("second-review.xlsx")
+    assert len(again.facts) == 50
+    assert first.graph.verdicts.false.isdisjoint(again.label(again.facts))
 
 
 def test_the_demo_ends_with_a_suggestion_its_probability_and_its_reason(tmp_path, monkeypatch):
