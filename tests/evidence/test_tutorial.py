@@ -27,9 +27,10 @@ def test_the_tutorial_finds_the_missing_border_and_starts_a_second_round(tmp_pat
     first, second = intse.load("runs/first"), intse.load("runs/second")
     assert ("Austria", "borders", "Italy") in first.graph.verdicts.accepted
     assert second.score([("Austria", "borders", "Italy")])[0].known
-    again = intse.read("second-review.xlsx")
-    assert len(again.facts) == 50
-    assert first.graph.verdicts.false.isdisjoint(again.label(again.facts))
+    again = {(row.head, row.relation, row.tail) for row in second.score("second-review.xlsx")}
+    assert len(again) == 50
+    assert len(first.graph.verdicts.false) > 15
+    assert first.graph.verdicts.false.isdisjoint(again)
 
 
 def test_the_demo_ends_with_a_suggestion_its_probability_and_its_reason(tmp_path, monkeypatch):
