@@ -29,10 +29,13 @@ from intse.hardware import (
     keeping_freed_memory,
     ordinary_torch,
 )
+from intse.models import Model
+from intse.models.side_map import PREFIX
+from intse.models.texts import FEATURES
 from intse.models.weights import as_arrays, as_tensors, restored_model
 from intse.progress import Progress, Update, silent
 from intse.settings import Settings
-from intse.settings.resolving import Chosen
+from intse.settings.resolving import Chosen, Resolution
 from intse.storage import parts, replacing
 from intse.storage.folder import Folder
 from intse.storage.record import Environment, Record, Stage, TrainingState
@@ -43,8 +46,9 @@ from intse.training.costs import check_fits, example_values
 from intse.training.data import TrainingData
 from intse.training.distributed import world
 from intse.training.distributed.shard import Shard
-from intse.training.initialisation import initial_model, start_from_parent
+from intse.training.initialisation import initial_model, initial_side_map, start_from_parent
 from intse.training.resuming import check_tables, resumed_settings
+from intse.training.side_trial import try_side
 from intse.training.trainer import Trained, fit
 
 log = logging.getLogger("intse")
@@ -69,6 +73,7 @@ class Job:
     """A run that is under way."""
 
     graph: Graph  # with its held-out facts
+    side: Arrays  # its entities' side information
     checkpointer: Checkpointer
     device: torch.device
     progress: Progress
@@ -149,7 +154,8 @@ def _run_stages(job: Job) -> None:
 
 
 def _fit(job: Job, graph: Graph, start: Trained) -> Trained:
-    return fit(TrainingData.of(graph, job.settings.target), start, job.checkpointer, job.device, job.progress)
+    data = TrainingData.of(graph, job.settings.target, job.side.get(FEATURES))
+    return fit(data, start, job.checkpointer, job.device, job.progress)
 
 
 def _evaluate(job: Job, weights: Arrays) -> Arrays:
@@ -170,7 +176,7 @@ def _calibrate(job: Job, weights: Arrays, ranks: Arrays) -> dict[str, Arrays]:
     """The parts that hold evidence and probabilities. None, if they cannot be fitted."""
     # A table that is shared out may not fit on one device.
     device = torch.device("cpu") if world.is_shared() else job.device
-    scorer = Scorer(restored_model(job.graph, job.settings, weights, device))
+    scorer = Scorer(restored_model(job.graph, job.settings, weights | job.side, device))
     inherited = job.checkpointer.load(parts.INHERITED)
     fitted = evidence.fit_evidence(
         scorer,
@@ -197,9 +203,8 @@ def calibrate(
         saved = SavedRun(path)
         _check_can_calibrate(saved, may_replace=overwrite or bool(chosen))
         record = replace(saved.record, settings=replace(saved.settings, evidence=True, **chosen))
-        job = Job(
-            saved.graph, Checkpointer(record, folder.open(), saved.history), choose_device(device), progress
-        )
+        checkpointer = Checkpointer(record, folder.open(), saved.history)
+        job = Job(saved.graph, checkpointer.load(parts.SIDE), checkpointer, choose_device(device), progress)
         if not (fitted := _calibrate(job, saved.weights, _evaluate(job, saved.weights))):
             raise IntseError(f"Evidence could not be fitted for {saved.path}, which is unchanged.")
         job.checkpointer.save(fitted)
@@ -230,14 +235,14 @@ class _Start:
 
 def _planned(request: Request, device: torch.device) -> _Start:
     parent = None if request.init_from is None else SavedRun(request.init_from)
-    plan = planning.plan(request.graph, request.chosen, parent, device)
+    plan = planning.plan(request.graph, request.chosen, parent, device, request.progress)
     if verdicts := replacing.reviewed_verdicts(Folder(request.out)):
         plan = replace(plan, graph=with_earlier_verdicts(plan.graph, verdicts))
     return _Start(plan, parent, bool(verdicts or (parent and parent.record.reviewed)))
 
 
 def _started(request: Request, start: _Start, folder: Folder, device: torch.device) -> Job:
-    """Try a teacher if one is on offer, initialise the model, and save all that a resumption would need."""
+    """Try what is on offer, initialise the model, and save all that a resumption would need."""
     request.progress(Update("Preparing", 0))
     plan, parent, graph = start.plan, start.parent, start.plan.graph
     if graph.is_split:
@@ -246,24 +251,22 @@ def _started(request: Request, start: _Start, folder: Folder, device: torch.devi
     resolution, state = plan.resolved(), TrainingState()
     target = resolution.settings.target
     refits = graph.is_split and not request.graph.is_split and resolution.settings.refit_share > 0
-    data = TrainingData.of(without_consequences(graph, target) if refits else graph, target)
+    data = TrainingData.of(
+        without_consequences(graph, target) if refits else graph, target, plan.side.get(FEATURES)
+    )
     if set_aside := len(graph.train) - len(data.train):
         log.info("%s facts that only follow from validation facts wait for the last stage.", f"{set_aside:,}")
-    if resolution.wants_teacher_trial:
+    if resolution.wants_side_trial or resolution.wants_teacher_trial:
         began = time.perf_counter()
-        outcome = distillation.try_teacher(
-            data, resolution.settings, plan.circumstances, device, request.progress
-        )
-        resolution = plan.resolved(outcome)
+        resolution = _after_trials(start, data, device, request.progress)
         state.seconds = state.trial_seconds = time.perf_counter() - began
     settings = resolution.settings
     log.info("Settings follow %s.", "; ".join(decision.reason for decision in resolution.decisions))
 
-    model, inherited = initial_model(data, settings), {}
-    if parent is not None:
-        start_from_parent(model, graph, parent)
-        if parent.reranker:
-            inherited = evidence.inheritance(parent.reranker, parent.counts, parent.graph, graph)
+    (model, weights), inherited = _first_weights(start, data, settings), {}
+    # A re-ranker that was fitted to other texts, or to none, would misread these.
+    if parent is not None and parent.reranker and parent.settings.encoder == settings.encoder:
+        inherited = evidence.inheritance(parent.reranker, parent.counts, parent.graph, graph)
 
     record = Record(
         settings,
@@ -280,11 +283,47 @@ def _started(request: Request, start: _Start, folder: Folder, device: torch.devi
     contents = {
         **parts.pack_graph(graph),
         parts.LINEAGE: parts.pack_triples(plan.lineage),
-        parts.INITIAL: parts.pack_arrays(as_arrays(model.state_dict())),
+        parts.INITIAL: parts.pack_arrays(weights),
+        parts.SIDE: parts.pack_arrays(plan.side) if plan.side else None,
         parts.INHERITED: parts.pack_arrays(inherited) if inherited else None,
     }
     folder.commit(asdict(record), contents)
-    return Job(graph, Checkpointer(record, folder), device, request.progress)
+    return Job(graph, plan.side, Checkpointer(record, folder), device, request.progress)
+
+
+def _after_trials(start: _Start, data: TrainingData, device: torch.device, progress: Progress) -> Resolution:
+    """Short trainings decide on side information, and then on a teacher."""
+    plan = start.plan
+    if plan.resolved().wants_side_trial:
+        without, with_side = (
+            replace(plan, chosen={**plan.chosen, "teacher_dimension": 0, **own}).resolved().settings
+            for own in ({"side_units": 0}, {})
+        )
+        outcome = try_side(
+            data,
+            without,
+            with_side,
+            lambda settings: _first_weights(start, data, settings)[1],
+            device,
+            progress,
+        )
+        plan = plan.knowing(side_trial=outcome)
+    if (resolution := plan.resolved()).wants_teacher_trial:
+        teacher = distillation.try_teacher(data, resolution.settings, plan.circumstances, device, progress)
+        plan = plan.knowing(teacher_trial=teacher)
+    return plan.resolved()
+
+
+def _first_weights(start: _Start, data: TrainingData, settings: Settings) -> tuple[Model, Arrays]:
+    """The model before training, and its weights together with those of any map of side information."""
+    plan, parent = start.plan, start.parent
+    model, of_map = initial_model(data, settings), {}
+    if parent is not None:
+        start_from_parent(model, plan.graph, parent)
+    if settings.side_units:
+        with_map = parent if plan.circumstances.side_is_parents else None
+        of_map = initial_side_map(model, data, settings, plan.graph, with_map).state_dict(prefix=PREFIX)
+    return model, as_arrays(model.state_dict() | of_map)
 
 
 def _environment(settings: Settings, device: torch.device) -> Environment:
@@ -305,12 +344,16 @@ def _resumed(request: Request, folder: Folder, device: torch.device) -> Job:
         checkpointer.save({part: {} for part in parts.MEASURED})
     if record.state.stage == "done":
         log.info("This run has already finished.")
-    return Job(graph, checkpointer, device, request.progress)
+    return Job(graph, checkpointer.load(parts.SIDE), checkpointer, device, request.progress)
 
 
 def _packed(job: Job) -> dict[str, bytes]:
     graph = {part: content for part, content in parts.pack_graph(job.graph).items() if content}
-    return {**graph, "record": json.dumps(asdict(job.record)).encode()}
+    return {
+        **graph,
+        parts.SIDE: parts.pack_arrays(job.side),
+        "record": json.dumps(asdict(job.record)).encode(),
+    }
 
 
 @ordinary_torch()
@@ -320,4 +363,5 @@ def assist(device: str) -> None:
     for packed in world.jobs():
         checkpointer = Checkpointer(Record.from_json(json.loads(packed["record"])))
         with suppress(world.SharedError), world.in_job():  # the first process reports such an error
-            _run_stages(Job(parts.unpack_graph(packed), checkpointer, choose_device(device), silent))
+            side = parts.unpack_arrays(packed[parts.SIDE])
+            _run_stages(Job(parts.unpack_graph(packed), side, checkpointer, choose_device(device), silent))

@@ -1,6 +1,7 @@
 """Run by test_distributed.py. The first process prints how shared work differs from its own."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -31,6 +32,7 @@ CASES = {
     "no batch norm, sampled candidates": {"model": "complex", "candidates": 8, "batch_size": 8},
     "no batch norm, row updates": {"model": "complex", "candidates": 8, "batch_size": 8, "row_rate": 2},
     "no batch norm, own negatives": {"model": "rotate", "negatives": 3, "batch_size": 9},
+    "no batch norm, vectors": {"model": "complex", "candidates": 8, "side_units": 16},
     "too few examples to share": {"model": "intse", "batch_size": 3},
     "batch norm": {"model": "intse"},
     "batch norm, sampled candidates": {"model": "intse", "candidates": 8, "batch_size": 9},
@@ -53,10 +55,13 @@ class InHalves(TrainStep):
 
 
 def pair(graph, chosen, alone=TrainStep):
-    settings = settings_for(graph, {**PLAIN, **chosen})
+    settings = replace(
+        settings_for(graph, {**PLAIN, **chosen, "side_units": 0}), side_units=chosen.get("side_units", 0)
+    )
+    features = np.random.default_rng(0).normal(size=(len(graph.entities), 4)).astype(np.float16)
     torch.manual_seed(0)
     model = new_model(graph, settings)
-    given = TrainingData.of(graph), settings, objective_for(settings)
+    given = TrainingData.of(graph, "", features), settings, objective_for(settings)
     return ShardedStep(Shard(graph.sizes, settings, "cpu", model.state_dict()), *given), alone(model, *given)
 
 
@@ -75,9 +80,13 @@ def gradient_error(graph, name):
     return max(errors)
 
 
-def rank_error(graph, model):
+def rank_error(graph, model, side_units=0):
     known = AnswerIndex(graph.facts, *graph.sizes)
-    train_steps = pair(graph, {"model": model, "dimension": 36})
+    train_steps = pair(graph, {"model": model, "dimension": 36, "side_units": side_units})
+    for train_step in train_steps if side_units else ():
+        torch.nn.init.normal_(
+            train_step.side.side_map.output.weight, generator=torch.Generator().manual_seed(0)
+        )
     return float(
         np.abs(np.subtract(*(train_step.rank(graph.test, known) for train_step in train_steps))).max()
     )
@@ -93,7 +102,8 @@ if __name__ == "__main__":
                 with_types_and_false(graph), "no batch norm, sampled candidates"
             )
         },
-        "rank errors": {model: rank_error(graph, model) for model in MODELS},
+        "rank errors": {model: rank_error(graph, model) for model in MODELS}
+        | {"vectors": rank_error(graph, "intse", 16)},
     }
     shared, _ = pair(graph, {})
     held = {

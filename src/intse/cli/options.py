@@ -40,6 +40,9 @@ RelationNames = Annotated[
 ]
 Types = Annotated[Path | None, Option(metavar="FILE", help="Rows of a label and its type.")]
 Texts = Annotated[Path | None, Option(metavar="FILE", help="Rows of a label and its description.")]
+Vectors = Annotated[
+    Path | None, Option(metavar="FILE", help="Rows of a label and its own features, as numbers.")
+]
 FalseFacts = Annotated[Path | None, Option("--false", metavar="FILE", help="Facts known to be false.")]
 NameColumn = Annotated[str | None, Option(metavar="COLUMN", help="The column of --names that has the names.")]
 TypeColumn = Annotated[str | None, Option(metavar="COLUMN", help="The column of --types that has the types.")]
@@ -54,6 +57,7 @@ def _setting(name: str, metavar: str) -> Any:
 
 
 ModelName = Annotated[str | None, _setting("model", "NAME")]
+Encoder = Annotated[str | None, _setting("encoder", "NAME")]
 Preset = Annotated[str | None, _setting("preset", "NAME")]
 Epochs = Annotated[int | None, _setting("epochs", "N")]
 Steps = Annotated[int | None, _setting("steps", "N")]

@@ -47,6 +47,8 @@ def train(
     relation_names: options.RelationNames = None,
     types: options.Types = None,
     texts: options.Texts = None,
+    vectors: options.Vectors = None,
+    encoder: options.Encoder = None,
     false: options.FalseFacts = None,
     name_column: options.NameColumn = None,
     type_column: options.TypeColumn = None,
@@ -60,13 +62,13 @@ def train(
     """Train a model, and measure it on held-out facts."""
     chosen = chosen_settings(
         pairs, target=target, model=model, preset=preset, epochs=epochs, steps=steps, time_limit=time_limit,
-        holdout=holdout, missing_share=missing_share, seed=seed,
+        holdout=holdout, missing_share=missing_share, seed=seed, encoder=encoder,
     )  # fmt: skip
     with showing_progress() as progress:
         run = api.train(
             data, out, columns=columns, where=where, encoding=encoding,
-            names=names, relation_names=relation_names, types=types, texts=texts, false=false,
-            name_column=name_column, type_column=type_column, text_column=text_column,
+            names=names, relation_names=relation_names, types=types, texts=texts, vectors=vectors,
+            false=false, name_column=name_column, type_column=type_column, text_column=text_column,
             config=config, device=device, resume=resume, overwrite=overwrite, init_from=init_from,
             tensorboard=tensorboard, progress=progress, **chosen,
         )  # fmt: skip

@@ -100,6 +100,8 @@ class Graph:
     repeats: int = 0  # rows dropped on reading, as copies of another in their split
     verdicts: Verdicts = Verdicts()
     columns: tuple[str | int | None, ...] = ()  # of its file: those that gave the head, relation and tail
+    vectors: Mapping[str, NDArray[np.float32]] = field(default_factory=dict)  # the user's own, by entity
+    texts_are_given: bool = False  # by the user, rather than just found among RDF facts
 
     @property
     def sizes(self) -> tuple[int, int]:

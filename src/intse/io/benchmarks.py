@@ -63,10 +63,16 @@ def graph_named(name: str) -> Path | None:
     return paths[0] if len(paths) == 1 else paths[0].parent
 
 
+def cache_folder() -> Path:
+    import pooch
+
+    return Path(os.environ.get("INTSE_CACHE") or pooch.os_cache("intse")).expanduser()
+
+
 def _fetch(address: str, file: str, checksum: str) -> Path:
     import pooch
 
-    path = Path(os.environ.get("INTSE_CACHE") or pooch.os_cache("intse")).expanduser() / file
+    path = cache_folder() / file
     url = f"{address}/{file}"
     if not path.exists():
         log.info("Downloading %s", url)

@@ -17,6 +17,7 @@ from intse.io.marks import NO, YES
 from intse.io.options import ReadOptions, TableOptions
 from intse.io.selection import Table, conditions
 from intse.io.sources import Source, single_grid
+from intse.io.vectors import read_vectors
 
 log = logging.getLogger("intse")
 
@@ -28,6 +29,9 @@ def read(source: Source, **options: Unpack[TableOptions]) -> Graph:
     if isinstance(source, Graph) and options.get("where"):
         raise IntseError("`where` chooses rows as a file is read, but this graph is already read.")
     graph = _with_texts(_with_types(_with_names(graph, options), options), options)
+    if options.get("vectors") is not None:
+        vectors = read_vectors(options["vectors"], graph.entities.labels, options.get("encoding"))
+        graph = replace(graph, vectors=vectors)
     if options.get("false") is not None:
         graph = with_false_facts(graph, _read_false(options))
     return graph
@@ -173,4 +177,4 @@ def _with_texts(graph: Graph, options: TableOptions) -> Graph:
     column, encoding = options.get("text_column"), options.get("encoding")
     rows = tables.read_known(source, tables.TEXT, column, graph.entities.labels, encoding)
     texts = {**graph.entities.texts, **tables.one_each(rows, tables.TEXT)}
-    return replace(graph, entities=replace(graph.entities, texts=texts))
+    return replace(graph, entities=replace(graph.entities, texts=texts), texts_are_given=True)

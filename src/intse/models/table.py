@@ -1,11 +1,14 @@
 """The one object through which a model reads embeddings, so that it may hold only some of the rows."""
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+from intse.models.texts import TextTable
 
 
 class Table(nn.Module):
@@ -16,6 +19,7 @@ class Table(nn.Module):
         self.weight = nn.Parameter(nn.init.xavier_normal_(torch.empty(count, dimension)))
         self.bias = nn.Parameter(torch.zeros(count)) if bias else None
         self.sparse_gradient = False
+        self.texts: TextTable | None = None  # of a finished run's entities
 
     @property
     def device(self) -> torch.device:
@@ -40,10 +44,18 @@ class Table(nn.Module):
         with torch.no_grad():
             return self().detach()
 
-    def append(self, vectors: Tensor, biases: Tensor) -> None:
+    def append(self, vectors: Tensor, biases: Tensor, texts: TextTable | None = None) -> None:
         """Add rows for new ids, after the last."""
         bias = None if self.bias is None else torch.cat([self.bias.detach(), biases])
         self.hold(torch.cat([self.weight.detach(), vectors]), bias)
+        if self.texts is not None:
+            self.texts = self.texts.extended(len(vectors), texts)
+
+    def with_vectors(self, vectors: Tensor) -> "Table":
+        """A table of the same ids and the very same biases."""
+        other = copy.copy(self)
+        other._parameters = {**self._parameters, "weight": nn.Parameter(vectors)}
+        return other
 
     def forward(self, ids: Tensor | None = None) -> Tensor:
         """The vectors of these ids, or all that the table holds."""

@@ -11,7 +11,11 @@ from intse.hardware import ordinary_torch
 from intse.models import MODELS, Model, model_class
 from intse.models.base import hollow
 from intse.models.randomness import SkippingFills, drawing_from
+from intse.models.side_map import PREFIX
+from intse.models.texts import TextTable
 from intse.settings import Architecture
+
+_OF_SIDE = ("side.", PREFIX)  # saved rows already hold what the network takes from these
 
 
 def new_model(graph: Graph, settings: Architecture) -> Model:
@@ -45,7 +49,8 @@ def outline(sizes: tuple[int, int], settings: Architecture) -> Model:
 
 def model_with(weights: Arrays, sizes: tuple[int, int], settings: Architecture) -> Model:
     """On the CPU, sharing the arrays' memory."""
-    model, tensors = hollow_model(*sizes, settings), as_tensors(weights)
+    model = hollow_model(*sizes, settings)
+    tensors = as_tensors({name: array for name, array in weights.items() if not name.startswith(_OF_SIDE)})
     model.entities.hold(tensors["entities.weight"], tensors.get("entities.bias"))
     model.load_state_dict(tensors, assign=True)
     return model
@@ -54,7 +59,10 @@ def model_with(weights: Arrays, sizes: tuple[int, int], settings: Architecture) 
 @ordinary_torch()
 def restored_model(graph: Graph, settings: Architecture, weights: Arrays, device: torch.device) -> Model:
     """In eval mode. On the CPU it shares the arrays' memory."""
-    return model_with(weights, graph.sizes, settings).to(device).eval()
+    model = model_with(weights, graph.sizes, settings).to(device).eval()
+    if texts := TextTable.saved_in(weights):
+        model.entities.texts = texts.to(device)
+    return model
 
 
 def as_arrays(tensors: Mapping[str, Tensor]) -> Arrays:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -27,12 +28,13 @@ class Describer:
 
     def __init__(self, scorer: Scorer, statistics: GraphStatistics, names: Sequence[str] = ()) -> None:
         self.scorer, self.statistics = scorer, statistics
-        self.names = list(names or describe(statistics, statistics.facts[:1], np.zeros((2, 1))))
+        self._describe = partial(describe, statistics, texts=scorer.model.entities.texts)
+        self.names = list(names or self._describe(statistics.facts[:1], np.zeros((2, 1))))
 
     def __call__(self, facts: Facts, scores: Floats | None = None) -> Candidates:
         if scores is None:
             scores = two_way_scores(self.scorer, facts)
         features = np.empty((len(facts), len(self.names)), np.float32)
         for block in blocks(len(facts), _FACTS_AT_ONCE):
-            features[block] = as_matrix(describe(self.statistics, facts[block], scores[:, block]), self.names)
+            features[block] = as_matrix(self._describe(facts[block], scores[:, block]), self.names)
         return Candidates(facts, scores, features)

@@ -13,6 +13,8 @@ import numpy as np
 
 from intse.graph.answers import both_directions
 from intse.graph.graph import Facts
+from intse.models.texts import TextTable
+from intse.rerank.text_features import naming, similarities
 from intse.rules.arrays import Flags, Floats, highest, places_in_runs, runs, totals
 from intse.rules.overlap import PATHS_PER_RELATION
 from intse.rules.path_rules import confidence
@@ -38,7 +40,9 @@ _BEST_RULES = 3
 _FAINT = 1e-3  # a confidence that says next to nothing
 
 
-def describe(statistics: GraphStatistics, facts: Facts, scores: Floats) -> Features:
+def describe(
+    statistics: GraphStatistics, facts: Facts, scores: Floats, texts: TextTable | None = None
+) -> Features:
     """Every feature of these facts, given the network's `two_way_scores`."""
     directed = both_directions(facts, statistics.relation_count)
     tail_query_is_narrow = statistics.narrow[facts[:, 1]] == facts[:, 1]
@@ -51,6 +55,9 @@ def describe(statistics: GraphStatistics, facts: Facts, scores: Floats) -> Featu
         **_of_askers(statistics, directed),
         **_of_traits(statistics, directed),
     }
+    if texts is not None:
+        features["text.cosine"] = similarities(texts, facts[:, 0], facts[:, 2])
+        of_queries |= naming(texts, directed[:, 0], directed[:, 2])
     for name, values in of_queries.items():
         from_head, from_tail = values.reshape(2, -1)
         features |= _by_side(name, from_head, from_tail, tail_query_is_narrow)

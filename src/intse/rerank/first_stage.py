@@ -11,6 +11,9 @@ import torch
 from torch import Tensor
 
 from intse.graph.graph import Ids
+from intse.models.parts.products import linear
+from intse.models.texts import TextTable
+from intse.rerank.text_features import similarities
 from intse.rules.arrays import Floats, SparseRows, runs
 from intse.rules.statistics import GraphStatistics
 
@@ -23,18 +26,35 @@ _OF_PAIRS = {
 }
 SIGNALS = {"score": 1.0, **_OF_ENTITIES, **_OF_PAIRS}
 STARTING_WEIGHTS = np.array([list(SIGNALS.values())] * 2, np.float32)  # for wide queries, and for narrow
+_TEXT_WEIGHT = 4.0  # of the last signal, the texts' cosine, which only a run with texts has
 
 _STIFFNESS = 0.02  # holds the weights near their start
 _NEWTON_STEPS = 20
 
 
+def with_text_weight(weights: Floats, texts: TextTable | None) -> Floats:
+    """With a weight for the texts' cosine, where there are texts and none has been fitted."""
+    if texts is None or weights.shape[1] > len(SIGNALS):
+        return weights
+    return np.pad(weights, [(0, 0), (0, 1)], constant_values=_TEXT_WEIGHT)
+
+
+@torch.no_grad()
 def add_evidence(
-    scores: Tensor, statistics: GraphStatistics, weights: Floats, entities: Ids, relations: Ids
+    scores: Tensor,
+    statistics: GraphStatistics,
+    weights: Floats,
+    entities: Ids,
+    relations: Ids,
+    texts: TextTable | None = None,
 ) -> None:
     """Turn the network's (queries, entities) scores into merits, in place. Queries are by relation."""
-    by_query = weights[sides_of(statistics, relations)]
+    by_query = with_text_weight(weights, texts)[sides_of(statistics, relations)]
     on_score, on_entities, on_pairs = np.split(by_query, [1, 1 + len(_OF_ENTITIES)], axis=1)
     scores *= torch.from_numpy(on_score).to(scores.device)
+    if texts is not None:
+        asking = texts.vectors[torch.tensor(entities)] * torch.tensor(by_query[:, -1:]).to(scores.device)
+        scores += linear(asking, texts.vectors)
     for start, count in zip(*runs(relations), strict=True):
         merits = on_entities[start] @ _of_entities(statistics, relations[start])
         scores[start : start + count] += torch.from_numpy(merits).to(scores.device)
@@ -45,7 +65,12 @@ def add_evidence(
 
 
 def signals(
-    statistics: GraphStatistics, entities: Ids, relations: Ids, answers: Ids, scores: Floats
+    statistics: GraphStatistics,
+    entities: Ids,
+    relations: Ids,
+    answers: Ids,
+    scores: Floats,
+    texts: TextTable | None = None,
 ) -> Floats:
     """(queries, places, signals), for (queries, places) answers and the network's scores for them."""
     of_entities = [
@@ -57,6 +82,9 @@ def signals(
             table = np.zeros((len(entities), statistics.entity_count), np.float32)
             table[rows, found] = value
             of_pairs.append(np.take_along_axis(table, answers, 1))
+    if texts is not None:
+        cosines = similarities(texts, np.repeat(entities, answers.shape[1]), answers.ravel())
+        of_pairs.append(cosines.reshape(answers.shape))
     return np.dstack([scores, np.array(of_entities), *of_pairs])
 
 

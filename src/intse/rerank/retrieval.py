@@ -40,7 +40,9 @@ class Retriever:
             asked = order[chunk]
             queries = entities[asked], relations[asked]
             if self.weights is not None:
-                add_evidence(merits, self.statistics, self.weights, *queries)
+                add_evidence(
+                    merits, self.statistics, self.weights, *queries, self.scorer.model.entities.texts
+                )
             self._rule_out(merits, *queries, among)
             rows, answers = self._best(merits, places[asked], *self.excluded.answers_to(*queries))
             keys.append(asked[rows] * count + answers)

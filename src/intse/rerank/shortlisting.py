@@ -5,7 +5,7 @@ import numpy as np
 from intse.graph.answers import as_facts, both_directions
 from intse.graph.graph import Facts, Ids
 from intse.rerank.calibrated import CalibratedReranker
-from intse.rerank.first_stage import STARTING_WEIGHTS, fit_weights, sides_of, signals
+from intse.rerank.first_stage import STARTING_WEIGHTS, fit_weights, sides_of, signals, with_text_weight
 from intse.rerank.retrieval import Retriever
 from intse.rules.arrays import Floats, blocks, places_in_runs
 
@@ -21,7 +21,7 @@ def fit_first_stage(
     reranker: CalibratedReranker, retriever: Retriever, valid: Facts, rng: np.random.Generator
 ) -> tuple[Floats, int]:
     """Its weights, and a width that holds the re-ranker's best answer to nearly every query like these."""
-    statistics = retriever.statistics
+    statistics, texts = retriever.statistics, retriever.scorer.model.entities.texts
     queries = rng.permutation(both_directions(valid, statistics.relation_count))[:_MOST_QUERIES, :2]
     entities, relations = np.unique(queries, axis=0).T
     rows, answers = retriever.shortlists(entities, relations, _MOST_WIDTH)
@@ -47,16 +47,13 @@ def fit_first_stage(
     listed = by_place(answers[new], 0)
     inputs = np.concatenate(
         [
-            signals(statistics, entities[block], relations[block], listed[block], scores[block])
+            signals(statistics, entities[block], relations[block], listed[block], scores[block], texts)
             for block in blocks(len(asked), _CELLS_AT_ONCE // statistics.entity_count + 1)
         ]
     )
-    sides = sides_of(statistics, relations)
+    sides, start = sides_of(statistics, relations), with_text_weight(STARTING_WEIGHTS, texts)
     weights = np.array(
-        [
-            fit_weights(inputs[sides == side], merits[sides == side], STARTING_WEIGHTS[side])
-            for side in (0, 1)
-        ],
+        [fit_weights(inputs[sides == side], merits[sides == side], start[side]) for side in (0, 1)],
         np.float32,
     )
 

@@ -13,6 +13,8 @@ from intse.settings.declaring import Group, checked_value, setting, share
 LIMITS = ("epochs", "steps", "time_limit")
 MAX_DIMENSION = 8192
 MAX_TOP = 1_000_000
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+NO_ENCODER = "none"
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,25 @@ class Objective(Group):
 
 
 @dataclass(frozen=True)
+class SideInformation(Group):
+    """How texts, types and the user's vectors are learnt from."""
+
+    encoder: str = setting(
+        NO_ENCODER,
+        "A sentence encoder's hub name or folder; none ignores texts. With --texts, all-MiniLM-L6-v2.",
+        exact=True,
+    )
+    side_units: int = setting(
+        0,
+        "Hidden units of the map from texts, types and vectors to embeddings; 0 for no map.",
+        0,
+        MAX_DIMENSION,
+    )
+    own_dropout: float = share(0.0, "With that map: how often an entity's own part of its row is left out.")
+    side_trial: bool = setting(True, "Keep that map only if it wins a short trial on validation facts.")
+
+
+@dataclass(frozen=True)
 class Initialisation(Group):
     """Where the embeddings start."""
 
@@ -141,7 +162,9 @@ class Optimisation(Group):
 
 
 @dataclass(frozen=True)
-class Settings(Optimisation, Initialisation, Objective, Sampling, Measurement, Duration, Architecture):
+class Settings(
+    Optimisation, Initialisation, SideInformation, Objective, Sampling, Measurement, Duration, Architecture
+):
     """Every setting of a run, as flat attributes."""
 
     preset: str = setting("default", "The recipe that the other settings start from.")

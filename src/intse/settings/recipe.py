@@ -132,6 +132,14 @@ def _length(size: GraphSize, values: Values) -> Values:
     return {"steps": min(max(steps, _LEAST_STEPS), _MOST_STEPS), "first_cycle": max(cycle, _LEAST_CYCLE)}
 
 
+def with_side_map(size: GraphSize, kinds: tuple[str, ...]) -> Values:
+    """An entity with few facts has most to gain from the map, but types alone cannot stand for it."""
+    leans_on_map = not size.is_dense and kinds != ("types",)
+    return (
+        {"side_units": 512, "own_dropout": 0.8} if leans_on_map else {"side_units": 128, "own_dropout": 0.1}
+    )
+
+
 def affordable_teacher(size: GraphSize, seconds: float) -> int:
     """Its width, or 0 where the network does as well without one."""
     if not _MANY_ENTITIES <= size.entities < _TOO_MANY_TO_UPDATE:

@@ -21,6 +21,7 @@ _SHARED_WITH_TEACHER = (
     *("epochs", "steps", "regime", "loss", "smoothing", "penalty", "relation_loss"),
     *("learning_rate", "schedule", "embedding_decay"),
 )
+_LEAD_OVER_TEACHER = 1.15  # more than a teacher has been seen to gain
 # Dropout rates are free to change; the rest decide what a parent's weights mean.
 _STRUCTURE = [item.name for item in fields(Architecture) if not item.name.endswith("_dropout")]
 
@@ -34,6 +35,15 @@ class ModelDefaults(Protocol):
 
 
 @dataclass(frozen=True)
+class SideTrial:
+    """Validation MRR after short trainings with and without the map of side information."""
+
+    is_better: bool  # by more than chance
+    mrr: float
+    mrr_without: float
+
+
+@dataclass(frozen=True)
 class Circumstances:
     size: GraphSize
     can_validate: bool
@@ -42,12 +52,16 @@ class Circumstances:
     parent: Settings | None = None
     new_share: float = 1  # of the facts, that the parent did not train on
     teacher_trial: TeacherTrial = "untried"
+    side_kinds: tuple[str, ...] = ()  # of texts, vectors and types, those that a map could learn from
+    side_is_parents: bool = False  # whether they mean what they did to the parent
+    side_trial: SideTrial | None = None
 
 
 @dataclass(frozen=True)
 class Decision:
     reason: str
     values: Values
+    is_finding: bool = False  # worth recording even if it changes no value
 
 
 @dataclass(frozen=True)
@@ -55,9 +69,10 @@ class Resolution:
     settings: Settings
     decisions: list[Decision]  # each with the values that it changed, and that nothing later did
     wants_teacher_trial: bool
+    wants_side_trial: bool
 
 
-_NO_TEACHER = Decision("no teacher, which did badly in a trial", {})
+_NO_TEACHER = Decision("no teacher, which did badly in a trial", {}, is_finding=True)
 
 
 def resolve(chosen: Chosen, given: Circumstances, models: Mapping[str, type[ModelDefaults]]) -> Resolution:
@@ -79,15 +94,22 @@ def resolve(chosen: Chosen, given: Circumstances, models: Mapping[str, type[Mode
             decisions += _gentle_update(_combined(decisions), chosen, given.new_share)
     else:
         decisions = [_published(name, model, preset, given.size)]
+    decisions += _side_map(chosen, given)
     decisions.append(Decision(f"what makes it {name}", {**model.defining}))
     decisions.append(Decision("a cap on held-out facts", {"holdout": given.holdout}))
     if given.parent:
         decisions.append(_from_parent(given.parent, name, chosen))
     decisions.append(Decision("your choices", {**chosen, **_limits(chosen, _combined(decisions))}))
+    if given.side_trial and not given.side_trial.is_better:  # `side_trial` is the user's choice too
+        decisions.append(Decision("the trial", {"side_units": 0, "own_dropout": 0.0}))
 
     settings = Settings(**_combined(decisions))
     is_on_trial = given.teacher_trial == "untried" and 0 < teacher == settings.teacher_dimension
-    return Resolution(settings, _effective(decisions), is_on_trial)
+    if settings.side_units and not given.side_kinds:
+        raise IntseError("side_units needs --texts, --vectors, or --types with more than a few types.")
+    is_side_open = given.can_validate and not given.side_trial and not given.side_is_parents
+    wants_side_trial = settings.side_units > 0 and settings.side_trial and is_side_open
+    return Resolution(settings, _effective(decisions), is_on_trial, wants_side_trial)
 
 
 def _recipe(chosen: Chosen, given: Circumstances, teacher: int) -> list[Decision]:
@@ -105,9 +127,36 @@ def _recipe(chosen: Chosen, given: Circumstances, teacher: int) -> list[Decision
     return decisions
 
 
+def _side_map(chosen: Chosen, given: Circumstances) -> list[Decision]:
+    if not given.side_kinds or chosen.get("side_units") == 0:
+        return []
+    kinds, trial = " and ".join(given.side_kinds), given.side_trial
+    values = recipe.with_side_map(given.size, given.side_kinds)
+    if given.parent and given.side_is_parents:
+        kept = {name: getattr(given.parent, name) for name in values}
+        return [Decision(f"the parent run's use of {kinds}", kept)]
+    if trial:
+        figures = f"validation MRR {trial.mrr:.3f} against {trial.mrr_without:.3f} in a trial"
+        if not trial.is_better:
+            return [
+                Decision(f"no {kinds} in the embeddings, for no clear gain ({figures})", {}, is_finding=True)
+            ]
+        return [Decision(f"{kinds} in the embeddings, for a clear gain ({figures})", values, is_finding=True)]
+    if not given.can_validate and chosen.get("side_trial", True):
+        return [
+            Decision(
+                f"no {kinds} in the embeddings, with no validation facts to try them on", {}, is_finding=True
+            )
+        ]
+    return [Decision(f"{kinds} in the embeddings", values)]
+
+
 def _default_teacher(model: str, chosen: Chosen, given: Circumstances) -> int:
     # Its trial needs validation facts, and a new teacher would undo what a parent knows.
     if model != Settings.model or not given.can_validate or given.parent:
+        return 0
+    # A teacher knows nothing of side information, so it would teach the network to ignore it.
+    if (trial := given.side_trial) and trial.is_better and trial.mrr > _LEAD_OVER_TEACHER * trial.mrr_without:
         return 0
     seconds = chosen.get("time_limit", 0)
     _, untaught = recipe.for_graph(given.size, seconds)
@@ -169,6 +218,6 @@ def _effective(decisions: list[Decision]) -> list[Decision]:
     effective = []
     for decision in decisions:
         own = {name: values[name] for name, by in decided_by.items() if by is decision}
-        if own or decision is _NO_TEACHER:
+        if own or decision.is_finding:
             effective.append(Decision(decision.reason, own))
     return effective

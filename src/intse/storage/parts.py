@@ -14,6 +14,8 @@ from intse.storage.folder import Content, Folder
 
 LABELS = "labels.json"  # with their names, types and texts
 FACTS = "facts.safetensors"
+VECTORS = "vectors.safetensors"  # the user's own
+SIDE = "side.safetensors"  # texts, types and vectors as features
 VERDICTS = "verdicts.json"
 LINEAGE = "lineage.json"
 HISTORY = "history.jsonl"
@@ -25,11 +27,15 @@ COUNTS = "counts.safetensors"  # tallies of the facts trained on
 RERANKER = "reranker.safetensors"  # with its calibration
 INHERITED = "inherited.safetensors"  # from the evidence of the parent run
 MEASURED = (RANKS, COUNTS, RERANKER)  # what goes stale if the model trains on
-_MAPPED = (INITIAL, WEIGHTS, CHECKPOINT, COUNTS)  # the largest; each map holds a file open
+_MAPPED = (INITIAL, WEIGHTS, CHECKPOINT, COUNTS, SIDE)  # the largest; each map holds a file open
 
 
 def pack_arrays(arrays: Arrays) -> bytes:
     return safetensors.save({name: np.asarray(array, order="C") for name, array in arrays.items()})
+
+
+def unpack_arrays(packed: bytes) -> Arrays:
+    return safetensors.load(packed)
 
 
 def read_arrays(folder: Folder, part: str) -> Arrays:
@@ -60,7 +66,16 @@ def pack_graph(graph: Graph) -> dict[str, bytes | None]:
         LABELS: json.dumps(labels, ensure_ascii=False).encode(),
         FACTS: pack_arrays({split: graph.split(split).astype(np.int32) for split in SPLITS}),
         VERDICTS: pack_triples(graph.verdicts),
+        VECTORS: _pack_vectors(graph),
     }
+
+
+def _pack_vectors(graph: Graph) -> bytes | None:
+    if not graph.vectors:
+        return None
+    return pack_arrays(
+        {"ids": graph.entities.ids(graph.vectors), "values": np.stack([*graph.vectors.values()])}
+    )
 
 
 def _described(vocabulary: Vocabulary) -> dict[str, Any]:
@@ -69,14 +84,22 @@ def _described(vocabulary: Vocabulary) -> dict[str, Any]:
 
 
 def read_graph(folder: Folder) -> Graph:
-    return unpack_graph({part: folder.read(part) for part in (LABELS, FACTS, VERDICTS) if part in folder})
+    return unpack_graph(
+        {part: folder.read(part) for part in (LABELS, FACTS, VERDICTS, VECTORS) if part in folder}
+    )
 
 
 def unpack_graph(packed: Mapping[str, bytes]) -> Graph:
     labels, facts = json.loads(packed[LABELS]), safetensors.load(packed[FACTS])
     entities, relations = (_vocabulary(kind, **labels[kind]) for kind in ("entity", "relation"))
     train, valid, test = (facts[split].astype(np.int64) for split in SPLITS)
-    return Graph(entities, relations, train, valid, test, verdicts=Verdicts(**_triples(packed.get(VERDICTS))))
+    verdicts, vectors = Verdicts(**_triples(packed.get(VERDICTS))), {}
+    if VECTORS in packed:
+        saved = safetensors.load(packed[VECTORS])
+        vectors = {
+            entities.labels[entity]: row for entity, row in zip(saved["ids"], saved["values"], strict=True)
+        }
+    return Graph(entities, relations, train, valid, test, verdicts=verdicts, vectors=vectors)
 
 
 def _vocabulary(kind: str, types: Mapping[str, list[str]] = {}, **rest: Any) -> Vocabulary:

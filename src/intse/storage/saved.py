@@ -24,7 +24,7 @@ class SavedRun:
         self.settings = self.record.settings
         self.graph = parts.read_graph(folder)
         self.lineage = parts.read_lineage(folder)
-        self.weights = parts.read_arrays(folder, parts.WEIGHTS)
+        self.weights = parts.read_arrays(folder, parts.WEIGHTS) | parts.read_arrays(folder, parts.SIDE)
         self.ranks = parts.read_arrays(folder, parts.RANKS)
         self.counts = parts.read_arrays(folder, parts.COUNTS)
         self.reranker = migrated_reranker(

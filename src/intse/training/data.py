@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from intse.graph.answers import AnswerIndex
 from intse.graph.graph import Facts, Graph, no_facts
@@ -18,15 +19,18 @@ class TrainingData:
     false: Facts = field(default_factory=no_facts)
     types: RelationTypes | None = None
     target: int | None = None  # the relation that matters most
+    features: NDArray[np.float16] | None = None  # (entities, width): their side information
 
     @classmethod
-    def of(cls, graph: Graph, target: str = "") -> "TrainingData":
+    def of(
+        cls, graph: Graph, target: str = "", features: NDArray[np.float16] | None = None
+    ) -> "TrainingData":
         false = graph.ids(graph.verdicts.false)
         if len(false):
             false = false[~AnswerIndex(graph.train, *graph.sizes).holds(false)]
         types = relation_types(graph.entities, graph.train, len(graph.relations))
         target_id = graph.relations.id_of(target) if target else None
-        return cls(graph.sizes, graph.train, graph.valid, false, types, target_id)
+        return cls(graph.sizes, graph.train, graph.valid, false, types, target_id, features)
 
     def with_mirror_images(self, least_share: float) -> Facts:
         """The training facts, and those of their mirror images that nothing known rules out."""

@@ -67,6 +67,7 @@ def try_teacher(
     """Short trainings that show on validation facts whether a teacher suits a graph, and what penalty."""
     # From the recipe alone, since the user's own batch size could make a trial far longer.
     kept = {"seed": settings.seed, "precision": settings.precision, "target_weight": settings.target_weight}
+    given = replace(given, side_kinds=(), side_trial=None)
     network, taught = (
         resolve({**kept, "teacher_dimension": width}, given, MODELS).settings for width in (0, _TRIAL_WIDTH)
     )

@@ -11,6 +11,7 @@ from intse.graph.answers import AnswerIndex
 from intse.graph.graph import Facts, Graph
 from intse.models import MODELS, Model, model_class
 from intse.models.randomness import drawing_from
+from intse.models.side_map import SideMap
 from intse.models.table import Table
 from intse.models.weights import as_tensors
 from intse.settings import Settings
@@ -30,6 +31,21 @@ def initial_model(data: TrainingData, settings: Settings) -> Model:
     if settings.start_hops:
         start_near_neighbours(model, data.train, settings.start_hops)
     return model
+
+
+def initial_side_map(
+    model: Model, data: TrainingData, settings: Settings, graph: Graph, parent: SavedRun | None
+) -> SideMap:
+    """The parent's, if it has the right shape. Then the rows of entities that are new gain what it adds."""
+    assert data.features is not None
+    parents = SideMap.saved_in(parent.weights) if parent else None
+    if parent is None or parents is None or parents.hidden.out_features != settings.side_units:
+        with drawing_from(torch.Generator().manual_seed(settings.seed)):
+            return SideMap(data.features.shape[1], settings.side_units, settings.dimension)
+    is_new = parent.graph.entities.ids(graph.entities.labels) < 0
+    added = parents.map_all(torch.from_numpy(data.features * is_new[:, None]))
+    model.entities.initialise(lambda rows: rows.add_(added))
+    return parents
 
 
 @torch.no_grad()

@@ -1,20 +1,27 @@
 """All that is settled before the first step: the facts to train on and to hold out, and the settings."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
 from intse.errors import IntseError
-from intse.graph.graph import Graph
+from intse.graph.graph import Arrays, Graph
 from intse.graph.keys import keys_in
 from intse.graph.releases import Lineage, next_release
+from intse.io.graphs import of_known
 from intse.models import MODELS
+from intse.models.texts import FEATURES
+from intse.progress import Progress, silent
 from intse.settings import Settings
+from intse.settings.groups import DEFAULT_ENCODER, NO_ENCODER
 from intse.settings.recipe import GraphSize
-from intse.settings.resolving import Chosen, Circumstances, Resolution, TeacherTrial, resolve
+from intse.settings.resolving import Chosen, Circumstances, Resolution, resolve
+from intse.side.encoder import Encoder
+from intse.side.features import kinds_worth_a_map, side_arrays
 from intse.storage.saved import SavedRun
 from intse.training import holdout
 from intse.training.costs import check_fits, relative_speed
@@ -29,18 +36,26 @@ class Plan:
     circumstances: Circumstances
     also_in_train: dict[str, int]
     lineage: Lineage
+    side: Arrays = field(default_factory=dict)  # as `intse.side.features` makes them
 
-    def resolved(self, teacher_trial: TeacherTrial = "untried") -> Resolution:
-        return resolve(self.chosen, replace(self.circumstances, teacher_trial=teacher_trial), MODELS)
+    def resolved(self) -> Resolution:
+        return resolve(self.chosen, self.circumstances, MODELS)
+
+    def knowing(self, **circumstances: Any) -> "Plan":
+        return replace(self, circumstances=replace(self.circumstances, **circumstances))
 
 
-def plan(data: Graph, chosen: Chosen, parent: SavedRun | None, device: torch.device) -> Plan:
+def plan(
+    data: Graph, chosen: Chosen, parent: SavedRun | None, device: torch.device, progress: Progress = silent
+) -> Plan:
     """Raises an error for whatever cannot work, before anything is written."""
     release = None
     if parent is not None:
         trained = parent.graph.facts if parent.was_refitted else parent.graph.train
         release = next_release(data, parent.graph, trained, parent.lineage)
         data, chosen = release.graph, _with_parents_target(chosen, parent.settings.target, release.graph)
+        if not data.vectors or _width_of(data) == _width_of(parent.graph):
+            data = replace(data, vectors=of_known({**parent.graph.vectors, **data.vectors}, data.entities))
     chosen = with_target_label(chosen, data)
     graph, also_in_train = holdout.without_training_facts(holdout.held_out(data, chosen))
 
@@ -64,8 +79,40 @@ def plan(data: Graph, chosen: Chosen, parent: SavedRun | None, device: torch.dev
         new_share=new_share,
     )
     planned = Plan(graph, chosen, circumstances, also_in_train, release.lineage if release else Lineage())
+    # Settings are checked before the texts are encoded too, since that may take long.
+    resolve({**chosen, "side_units": 0}, circumstances, MODELS)
+    planned = _with_side(planned, parent, device, progress)
     check_fits(graph, planned.resolved().settings, device)
     return planned
+
+
+def _width_of(graph: Graph) -> int:
+    return len(next(iter(graph.vectors.values()), ()))
+
+
+def _with_side(plan: Plan, parent: SavedRun | None, device: torch.device, progress: Progress) -> Plan:
+    graph, entities = plan.graph, plan.graph.entities
+    inherited = parent.settings.encoder if parent else NO_ENCODER
+    usual = DEFAULT_ENCODER if graph.texts_are_given and inherited == NO_ENCODER else inherited
+    name = plan.chosen.get("encoder", usual)
+    if name != NO_ENCODER and not (entities.texts or entities.names):
+        if "encoder" in plan.chosen:
+            raise IntseError("--encoder has nothing to encode. Give --texts or --names.")
+        name = NO_ENCODER
+    if name == NO_ENCODER and entities.texts and "encoder" not in plan.chosen:
+        log.info(
+            "The graph's descriptions are not learnt from. To use them, add --encoder %s.", DEFAULT_ENCODER
+        )
+    encoder = Encoder(name, "encoder" in plan.chosen, device)
+    encode = None if name == NO_ENCODER else partial(encoder.encode_with_cache, progress=progress)
+
+    scales: Arrays = {}
+    if parent and FEATURES in parent.weights and name == inherited:
+        is_as_typed = bool(entities.types) == bool(parent.graph.entities.types)
+        scales = parent.weights if is_as_typed and _width_of(graph) == _width_of(parent.graph) else {}
+    side = side_arrays(entities, graph.vectors, encode, scales)
+    plan = replace(plan, chosen={**plan.chosen, "encoder": name}, side=side)
+    return plan.knowing(side_kinds=kinds_worth_a_map(side), side_is_parents=bool(scales))
 
 
 def with_target_label(chosen: Chosen, graph: Graph) -> Chosen:

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from intse.errors import IntseError
 from intse.graph.graph import Graph
 from intse.settings import LIMITS, Settings
@@ -48,8 +50,11 @@ def check_tables(stored: Graph, given: Graph) -> None:
     for old, new in ((stored.entities, given.entities), (stored.relations, given.relations)):
         for table in ("names", "types", "texts"):
             is_known &= getattr(new, table).items() <= getattr(old, table).items()
+    is_known &= all(
+        np.array_equal(stored.vectors.get(label, ()), row) for label, row in given.vectors.items()
+    )
     if not is_known:
         log.warning(
-            "The run goes on with the names, types, texts and false facts that it has stored. "
+            "The run goes on with the names, types, texts, vectors and false facts that it has stored. "
             "To add to them, use --init-from."
         )

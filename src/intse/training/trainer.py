@@ -45,7 +45,7 @@ def fit(
     record = checkpointer.record
     is_refit = record.state.stage == "refit"
     carries_teacher = distillation.outlasts_fit(record.settings, record.refits)
-    step = _step_from(start.weights, data, record.settings, device)
+    step = step_from(start.weights, data, record.settings, device)
     if record.state.stage_steps:
         step.restore(as_tensors(start.checkpoint))
     elif is_refit and carries_teacher:  # the model starts from the weights that were measured, not the last
@@ -56,13 +56,19 @@ def fit(
     return Trained(weights, as_arrays(step.state()) if goes_on else {})
 
 
-def _step_from(weights: Arrays, data: TrainingData, settings: Settings, device: torch.device) -> TrainStep:
+def step_from(weights: Arrays, data: TrainingData, settings: Settings, device: torch.device) -> TrainStep:
     objective = distillation.objective_for(settings)
+    step: TrainStep
     if world.is_shared():
-        return ShardedStep(
+        step = ShardedStep(
             Shard(data.sizes, settings, device.type, as_tensors(weights)), data, settings, objective
         )
-    return TrainStep(model_with(_copied(weights), data.sizes, settings).to(device), data, settings, objective)
+    else:
+        step = TrainStep(
+            model_with(_copied(weights), data.sizes, settings).to(device), data, settings, objective
+        )
+    step.start_side_map(as_tensors(weights))
+    return step
 
 
 def _copied(arrays: Arrays) -> Arrays:

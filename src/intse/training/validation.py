@@ -28,7 +28,10 @@ class Validator:
         )
 
     def mrr(self, most_facts: int = _MOST_FACTS) -> float:
-        return float(np.mean(1 / self.step.rank(self.facts[:most_facts], self._known)))
+        return float(np.mean(self.reciprocal_ranks(most_facts)))
+
+    def reciprocal_ranks(self, most_facts: int = _MOST_FACTS) -> np.ndarray:
+        return 1 / self.step.rank(self.facts[:most_facts], self._known)
 
     def interval(self, budget: Budget, seconds: float) -> Budget:
         """Training between validations that take `seconds`. A run by steps estimates it, so as to repeat."""

@@ -25,7 +25,7 @@ class ShardedStep(TrainStep):
         self, shard: Shard, data: TrainingData, settings: Settings, objective: type[Objective] = Objective
     ) -> None:
         super().__init__(shard.model, data, settings, objective)
-        self.shard, self.process = shard, distributed.get_rank()
+        self.shard, self.process, self.entities = shard, distributed.get_rank(), shard.rows
         self.use_sparse_gradients(False)  # only dense ones can be added up
         stored = self.model.state_dict()
         self._running = [
@@ -37,8 +37,7 @@ class ShardedStep(TrainStep):
     def _train_on(self, batch: Batch[np.ndarray], rate: float) -> Tensor:
         ids = touched_entities(batch, self.model.entity_count)
         window = self.shard.fetch(ids)
-        with self.model.reading(window):
-            loss = self.objective.backward(self.model, on_device(_own_part(batch), self.device))
+        loss = self._backward_to(window, on_device(_own_part(batch), self.device))
         replicated = [weight.grad for weight in self.trained.parameters() if weight.grad is not None]
         for statistic in self._running:
             statistic /= distributed.get_world_size()
@@ -48,7 +47,8 @@ class ShardedStep(TrainStep):
         return loss
 
     def rank(self, facts: Facts, known: AnswerIndex) -> Ranks:
-        ranks = self.shard.rank(facts, known, types=self.data.types, dtype=self.dtype)
+        with self._reading_whole_rows():
+            ranks = self.shard.rank(facts, known, types=self.data.types, dtype=self.dtype)
         self.model.train()
         return ranks
 

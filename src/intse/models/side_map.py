@@ -1,0 +1,46 @@
+"""The learnt map from an entity's side information to a part of its row.
+
+row = own part + W f + V ReLU(U f), for features f. It has no biases, so no features add nothing.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from intse.graph.graph import Arrays
+from intse.models.randomness import drawing_from
+
+PREFIX = "side_map."  # of its names among a run's weights
+_GAIN = 4.0  # features have length 1, at which the map would learn more slowly than the rows
+_ROWS_AT_ONCE = 4096
+
+
+class SideMap(nn.Module):
+    def __init__(self, width: int, units: int, dimension: int) -> None:
+        super().__init__()
+        self.hidden = nn.Linear(width, units, bias=False)
+        self.output = nn.Linear(width + units, dimension, bias=False)
+        nn.init.zeros_(self.output.weight)  # so that rows start as they would without it
+
+    @classmethod
+    def saved_in(cls, weights: Arrays) -> "SideMap | None":
+        own = {
+            name.removeprefix(PREFIX): torch.from_numpy(array)
+            for name, array in weights.items()
+            if name.startswith(PREFIX)
+        }
+        if not own:
+            return None
+        units, width = own["hidden.weight"].shape
+        with drawing_from(torch.Generator()):
+            side_map = cls(width, units, len(own["output.weight"]))
+        side_map.load_state_dict(own, assign=True)
+        return side_map
+
+    def forward(self, features: Tensor) -> Tensor:
+        features = _GAIN * features
+        return self.output(torch.cat([features, self.hidden(features).relu_()], 1))
+
+    @torch.no_grad()
+    def map_all(self, features: Tensor) -> Tensor:
+        """Any number of rows, in float32."""
+        return torch.cat([self(some.float()) for some in features.split(_ROWS_AT_ONCE)])

@@ -1,0 +1,61 @@
+"""What side information says of entities that a run never saw."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from intse.graph.graph import Vocabulary
+from intse.hardware import ordinary_torch
+from intse.models.side_map import SideMap
+from intse.models.texts import FEATURES, TEXT_CENTRE, TextTable
+from intse.side.encoder import Encoder
+from intse.side.features import side_arrays
+from intse.storage.saved import SavedRun
+
+_NEIGHBOURS = 10
+
+
+@dataclass(frozen=True)
+class SideRows:
+    vectors: Tensor  # (entities, dimension) on the CPU, and zero for one with no side information
+    texts: TextTable | None  # for `Table.append`; None if the run has no texts
+    is_described: NDArray[np.bool_]
+    # Whether a trained row is such a vector plus a part of its own, so that one may be added to a row from
+    # facts. If not, these only stand in for the rows of entities that have no facts.
+    are_additive: bool
+
+
+@ordinary_torch()
+@torch.no_grad()
+def side_rows(
+    saved: SavedRun,
+    entities: Vocabulary,
+    vectors: Mapping[str, NDArray[Any]] | None = None,
+    encoder: str | None = None,
+) -> SideRows:
+    """For the labels of `entities`, from their names, texts and types there, and from the user's `vectors`.
+
+    Only texts need the run's encoder. Unless that is the default one, `encoder` must name it too.
+    """
+    weights, name = saved.weights, saved.settings.encoder
+    trained = torch.from_numpy(weights["entities.weight"])
+    rows = trained.new_zeros(len(entities), trained.shape[1])
+    if FEATURES not in weights:
+        return SideRows(rows, None, np.zeros(len(entities), bool), are_additive=False)
+
+    encode = Encoder(name, encoder == name, torch.device("cpu")).encode if TEXT_CENTRE in weights else None
+    side = side_arrays(entities, vectors or {}, encode, weights)
+    features = torch.from_numpy(side[FEATURES])
+    is_described = features.any(1)
+    if side_map := SideMap.saved_in(weights):
+        rows = side_map.map_all(features)
+    elif is_described.any():
+        likeness = features[is_described].float() @ torch.from_numpy(weights[FEATURES]).float().T
+        nearest = likeness.topk(min(_NEIGHBOURS, len(trained))).indices
+        rows[is_described] = trained[nearest].mean(1)
+    return SideRows(rows, TextTable.saved_in(side), is_described.numpy(), are_additive=side_map is not None)
