@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -17,6 +18,7 @@ from intse.settings import Settings
 if TYPE_CHECKING:
     from intse.answers.embeddings import Embeddings, Neighbour
     from intse.answers.explanation import Explanation
+    from intse.answers.extension import Extender
     from intse.answers.prediction import Prediction, Predictor
     from intse.evaluation.metrics import Evaluation
     from intse.evaluation.reliability import Bin
@@ -45,6 +47,8 @@ class Run:
         self.settings: Settings = self._saved.settings
         self.history: list[dict[str, Any]] = self._saved.history
         self._ranks = self._saved.ranks
+        self._original: Run | None = None  # of a run that `with_facts` made
+        self._added_count = 0
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r}, model={self.settings.model!r})"
@@ -56,6 +60,23 @@ class Run:
         from intse.models.weights import restored_model
 
         return restored_model(self.graph, self.settings, self._saved.weights, choose_device(self._device))
+
+    def with_facts(self, facts: Data, **options: Unpack[ReadOptions]) -> Run:
+        """A run that answers as if these facts were known too. They may name new entities.
+
+        Nothing is trained, and this run and its folder stay as they are.
+        """
+        from intse.graph.additions import with_additions
+        from intse.io.additions import read_additions
+
+        true, false = read_additions(facts, self._added_count, **options)
+        graph = with_additions(self.graph, true, false)
+        predictor = self._extender.predictor(graph)
+        run = copy.copy(self)
+        run._original, run._added_count = self._original or self, self._added_count + len(true) + len(false)
+        run.graph, run.model = graph, predictor.scorer.model
+        run._predictor, run._scorer, run._statistics = predictor, predictor.scorer, predictor.statistics
+        return run
 
     def summary(self) -> dict[str, Any]:
         """What training did and reached, as `intse train --json` prints it."""
@@ -79,6 +100,8 @@ class Run:
         """
         from intse.evaluation.metrics import evaluate
 
+        if self._original:
+            return self._original.evaluate(split, relation=relation, hits=hits, progress=progress)
         if split == "train":
             raise IntseError("A model is never evaluated on facts that it trained on. Use valid or test.")
         if split not in ("valid", "test"):
@@ -138,7 +161,8 @@ class Run:
 
         entities = self.graph.entities
         if types is None and entities.types:
-            types = [(label, kind) for label, kinds in entities.types.items() for kind in kinds]
+            by_label = {**entities.types, **self._predictor.types_of_new_entities()}
+            types = [(label, kind) for label, kinds in by_label.items() for kind in kinds]
         if type is None or types is None:
             raise IntseError("Give both --type and --types, a file with rows of a label and its type.")
         ids = set(
@@ -181,6 +205,8 @@ class Run:
         from intse.io.reading import read_verdicts
         from intse.storage.saved import SavedRun, store_verdicts
 
+        if self._original:
+            raise IntseError("Added facts are never stored, so store verdicts through the original run.")
         # From the folder, which another program may have reviewed since this run was opened.
         graph, review = reviewed(SavedRun(self.path).graph, *read_verdicts(verdicts, **options))
         store_verdicts(self.path, graph.verdicts)
@@ -225,7 +251,7 @@ class Run:
         """Write one self-contained HTML page about this run, and return its path."""
         from intse.web.report import write_report
 
-        return write_report(self, out, overwrite, progress)
+        return write_report(self._original or self, out, overwrite, progress)
 
     def serve(self, port: int = 8000, host: str = "127.0.0.1") -> None:
         """Answer over HTTP until stopped: a JSON API and an explorer page."""
@@ -247,14 +273,18 @@ class Run:
 
     @cached_property
     def _predictor(self) -> Predictor:
-        from intse.answers.prediction import Predictor
+        return self._extender.predictor(self.graph)
+
+    @cached_property
+    def _extender(self) -> Extender:
+        from intse.answers.extension import Extender
 
         reranker = None
         if self._saved.reranker:
             from intse.rerank.calibrated import CalibratedReranker
 
             reranker = CalibratedReranker.of(self._saved.reranker, self._scorer, self._statistics)
-        return Predictor(self._scorer, self.graph, self._statistics, reranker)
+        return Extender(self._scorer, self.graph, self._statistics, reranker)
 
     @cached_property
     def _statistics(self) -> GraphStatistics:

@@ -293,9 +293,9 @@ def test_a_sheet_is_reviewed_and_its_verdicts_last(clinic, train, tmp_path):
     book.save(sheet)
     assert "1 accepted and 1 rejected" in cli("review", folder, sheet)
 
-    accepted, rejected, undecided = triples(clinic.suggest(top=3))
+    accepted, rejected = triples(clinic.suggest(top=2))
     reviewed = intse.load(folder)
-    assert triples(reviewed.suggest(top=1)) == [undecided]
+    assert not {accepted, rejected} & {*triples(reviewed.suggest(top=10))}
     child = train(clinic.graph.label(clinic.graph.facts), init_from=folder, steps=5)
     for run in (reviewed, child):
         assert [row.known for row in run.score([accepted, rejected])] == [True, False]

@@ -48,24 +48,20 @@ class Prediction:
 
 
 class Predictor:
-    """`statistics` are of the facts that the network trained on."""
+    """`known` facts are the graph's own and those accepted. `settled` ones include those refused."""
 
     def __init__(
         self,
         scorer: Scorer,
         graph: Graph,
         statistics: GraphStatistics,
-        reranker: "CalibratedReranker | None" = None,
+        reranker: "CalibratedReranker | None",
+        known: AnswerIndex,
+        settled: AnswerIndex,
     ) -> None:
         self.scorer, self.graph, self.statistics, self.reranker = scorer, graph, statistics, reranker
+        self.known, self.settled = known, settled
         self._vocabularies = (graph.entities, graph.relations, graph.entities)
-        verdicts = graph.verdicts
-        self._refused = AnswerIndex(graph.ids(verdicts.false | verdicts.withdrawn), *graph.sizes)
-        known = np.concatenate([graph.facts, graph.ids(verdicts.accepted)])
-        self.known = (
-            statistics.known if len(known) == len(statistics.facts) else AnswerIndex(known, *graph.sizes)
-        )
-        self.settled = AnswerIndex(graph.settled_facts, *graph.sizes) if len(self._refused) else self.known
         self.retriever = Retriever(
             scorer, statistics, self.settled, reranker.first_stage if reranker else None
         )
@@ -128,6 +124,13 @@ class Predictor:
     def ids(self, query: Query) -> list[int]:
         parts = zip(self._vocabularies, query, strict=True)
         return [-1 if text is None else vocabulary.id_of(str(text)) for vocabulary, text in parts]
+
+    def types_of_new_entities(self) -> dict[str, tuple[str, ...]]:
+        """As given, or else as their facts suggest."""
+        constraints, labels = self.statistics.constraints, self.graph.entities.labels
+        new = np.flatnonzero(constraints.new_entities)
+        types = constraints.types.types_of(new) if constraints.types else []
+        return {labels[entity]: own for entity, own in zip(new.tolist(), types, strict=False)}
 
     def are_offered(self, facts: Facts, *, include_known: bool = False) -> Flags:
         constraints = self.statistics.constraints

@@ -159,7 +159,11 @@ def _similar_facts(
     """Known facts that differ from this one at one end, by an entity that resembles the one it replaces."""
     kept, replaced = fact[[0, 2]], fact[[2, 0]]
     relations = fact[1] + np.array([0, statistics.relation_count])
-    sides, places = sampled_ranges(*statistics.known.ranges(kept, relations), _MOST_COMPARED)
+    asking, queries = statistics.finder.find_queries(kept, relations)
+    owners, places = sampled_ranges(
+        statistics.known.starts[queries], statistics.known.counts[queries], _MOST_COMPARED
+    )
+    sides = asking[owners]
     others, originals = statistics.known.answers[places], replaced[sides]
     table, labels = scorer.model.entities, graph.entities.labels
     vectors = (table(scorer.tensor(ids)).detach() for ids in (others, originals))

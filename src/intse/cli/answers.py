@@ -13,6 +13,7 @@ from intse.cli.output import say, show_json, show_rows
 from intse.cli.progress import showing_progress
 from intse.cli.tables import show_evaluation, show_explanation, show_metrics, show_predictions, show_relations
 from intse.errors import IntseError
+from intse.io.options import ReadOptions
 
 if TYPE_CHECKING:
     from intse.export.results import Results
@@ -22,6 +23,10 @@ log = logging.getLogger("intse")
 Out = Annotated[
     Path | None,
     Option(metavar="FILE", help="Save the results in a new .tsv, .csv, .parquet, .nt or .xlsx file."),
+]
+With = Annotated[
+    Path | None,
+    Option("--with", metavar="FILE", help="Answer as if these facts were known. They may name new entities."),
 ]
 _ENTITY, _RELATION = "An entity's label or display name.", "A relation's label."
 OneRelation = Annotated[
@@ -77,6 +82,7 @@ def predict(
         Path | None, Option(metavar="FILE", help="Rows of a label and its type, if the run has none.")
     ] = None,
     type_column: TypeColumn = None,
+    with_facts: With = None,
     columns: Columns = None,
     where: Where = None,
     encoding: Encoding = None,
@@ -85,11 +91,12 @@ def predict(
     json: Json = False,
 ) -> None:
     """Given two of head, relation and tail, rank the third."""
-    loaded = _load(run, device, out)
+    options: ReadOptions = {"columns": columns, "where": where, "encoding": encoding}
+    loaded = _extended(_load(run, device, out), with_facts, options, is_only_file=queries is None)
     answers = loaded.predict(
         head, relation, tail,
         queries=queries, top=top, include_known=include_known, candidates=candidates,
-        type=type, types=types, type_column=type_column, columns=columns, where=where, encoding=encoding,
+        type=type, types=types, type_column=type_column, **options,
     )  # fmt: skip
     _deliver(loaded, answers, out, json)
 
@@ -101,6 +108,7 @@ def score(
         bool, Option("--doubts", help="In place of FILE: list the known facts that the model doubts most.")
     ] = False,
     top: Annotated[int | None, Option(help="How many doubts to list.  [default: 10]")] = None,
+    with_facts: With = None,
     columns: Columns = None,
     where: Where = None,
     encoding: Encoding = None,
@@ -113,11 +121,10 @@ def score(
         raise IntseError("Give either a FILE of facts to score, or --doubts.")
     if top is not None and not doubts:
         raise IntseError("--top goes with --doubts. Every row of a FILE is scored.")
-    loaded = _load(run, device, out)
+    options: ReadOptions = {"columns": columns, "where": where, "encoding": encoding}
+    loaded = _extended(_load(run, device, out), with_facts, options, is_only_file=doubts)
     if not doubts:
-        return _deliver(
-            loaded, loaded.score(file, columns=columns, where=where, encoding=encoding), out, json
-        )
+        return _deliver(loaded, loaded.score(file, **options), out, json)
     with showing_progress() as progress:
         found = loaded.doubts(10 if top is None else top, progress=progress)
     return _deliver(loaded, found, out, json)
@@ -144,11 +151,16 @@ def explain(
     relation: Annotated[str, Option(help=_RELATION)],
     tail: Annotated[str, Option(help=_ENTITY)],
     top: Annotated[int, Option(help="How many reasons of each kind to show.")] = 5,
+    with_facts: With = None,
+    columns: Columns = None,
+    where: Where = None,
+    encoding: Encoding = None,
     device: Device = "auto",
     json: Json = False,
 ) -> None:
     """Show the known facts that support a fact."""
-    loaded = api.load(run, device=device)
+    options: ReadOptions = {"columns": columns, "where": where, "encoding": encoding}
+    loaded = _extended(api.load(run, device=device), with_facts, options, is_only_file=True)
     explanation = loaded.explain(head, relation, tail, top=top)
     if json:
         return show_json(explanation.to_dict())
@@ -198,6 +210,17 @@ def _load(run: Path, device: str, out: Path | None) -> api.Run:
 
         checked_target(out)
     return api.load(run, device=device)
+
+
+def _extended(run: api.Run, facts: Path | None, options: ReadOptions, *, is_only_file: bool) -> api.Run:
+    """--columns and --where are for the file of queries or facts to score, if there is one."""
+    if facts is None:
+        return run
+    return (
+        run.with_facts(facts, **options)
+        if is_only_file
+        else run.with_facts(facts, encoding=options["encoding"])
+    )
 
 
 def _deliver(run: api.Run, results: "Results", out: Path | None, json: bool) -> None:

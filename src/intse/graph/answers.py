@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from intse.graph.graph import Facts, Ids
+from intse.graph.graph import Facts, Ids, no_facts
 
 
 def both_directions(facts: Facts, relation_count: int) -> Facts:
@@ -72,7 +72,7 @@ class AnswerIndex:
     def inverse(self, relations: Ids) -> Ids:
         return (relations + self._relation_span // 2) % self._relation_span
 
-    def _first_keys(self, entities: Ids, relations: Ids) -> Ids:
+    def _first_keys(self, entities: Ids, relations: Ids | int) -> Ids:
         return (entities * self._relation_span + relations) * self.entity_count
 
     def ranges(self, entities: Ids, relations: Ids) -> tuple[Ids, Ids]:
@@ -102,9 +102,83 @@ class AnswerIndex:
         """Only the queries that these facts ask, from either end."""
         entities, relations, _ = both_directions(facts, self._relation_span // 2).T
         ranges = np.unique(np.stack(self.ranges(entities, relations)), axis=1)
-        part = AnswerIndex(facts[:0], self.entity_count, self._relation_span // 2)
-        part._fact_keys = self._fact_keys[concatenated_ranges(*ranges)[1]]
+        return self._of_keys(self._fact_keys[concatenated_ranges(*ranges)[1]])
+
+    def leaving(self, entities: Ids) -> "AnswerIndex":
+        """Only the queries of these sorted entities."""
+        starts, stops = (np.searchsorted(self._fact_keys, self._first_keys(entities + n, 0)) for n in (0, 1))
+        return self._of_keys(self._fact_keys[concatenated_ranges(starts, stops - starts)[1]])
+
+    def _of_keys(self, keys: Ids) -> "AnswerIndex":
+        part = AnswerIndex(no_facts(), self.entity_count, self._relation_span // 2)
+        part._fact_keys = keys
         return part
+
+
+class ExtendedIndex(AnswerIndex):
+    """An index with some more facts, which may name more entities. Nothing of the `base` is sorted again.
+
+    Queries keep their places, by which stored counts refer to them, and new ones come last. The answers of
+    an entity that has a new fact are all listed again, after the base's.
+    """
+
+    def __init__(self, base: AnswerIndex, facts: Facts, entity_count: int) -> None:
+        self.base, self.entity_count, self._relation_span = base, entity_count, base._relation_span
+        self._added = AnswerIndex(facts[~self._base_holds(facts)], entity_count, self._relation_span // 2)
+
+    def holds(self, facts: Facts) -> NDArray[np.bool_]:
+        return self._base_holds(facts) | self._added.holds(facts)
+
+    def _base_holds(self, facts: Facts) -> NDArray[np.bool_]:
+        return self.base.holds(facts) & (facts[:, 2] < self.base.entity_count)
+
+    def answers_to(self, entities: Ids, relations: Ids) -> tuple[Ids, Ids]:
+        rows, answers = np.hstack([part.answers_to(entities, relations) for part in (self.base, self._added)])
+        return rows, answers
+
+    def leaving(self, entities: Ids) -> AnswerIndex:
+        queries, answers = np.divmod(self.base.leaving(entities)._fact_keys, self.base.entity_count)
+        keys = np.append(queries * self.entity_count + answers, self._added.leaving(entities)._fact_keys)
+        return self._of_keys(np.sort(keys, kind="stable"))
+
+    @cached_property
+    def changed(self) -> AnswerIndex:
+        """Every query of the entities that have a new fact."""
+        return self.leaving(sorted_distinct(self._added.entities))
+
+    @cached_property
+    def changed_queries(self) -> Ids:
+        """Their places in this index."""
+        starts, counts = self.base.ranges(self.changed.entities, self.changed.relations)
+        is_new = counts == 0
+        return np.where(
+            is_new, len(self.base) + np.cumsum(is_new) - 1, np.searchsorted(self.base.starts, starts)
+        )
+
+    @cached_property
+    def answers(self) -> Ids:
+        return np.append(self.base.answers, self.changed.answers)
+
+    @cached_property
+    def starts(self) -> Ids:
+        return self._by_query(self.base.starts, len(self.base.answers) + self.changed.starts)
+
+    @cached_property
+    def counts(self) -> Ids:
+        return self._by_query(self.base.counts, self.changed.counts)
+
+    @cached_property
+    def entities(self) -> Ids:
+        return self._by_query(self.base.entities, self.changed.entities)
+
+    @cached_property
+    def relations(self) -> Ids:
+        return self._by_query(self.base.relations, self.changed.relations)
+
+    def _by_query(self, of_base: Ids, of_changed: Ids) -> Ids:
+        values = np.append(of_base, of_changed[self.changed_queries >= len(of_base)])
+        values[self.changed_queries] = of_changed
+        return values
 
 
 def is_first(keys: Ids) -> NDArray[np.bool_]:

@@ -53,7 +53,12 @@ class Vocabulary:
 
     def extended(self, labels: Iterable[str]) -> "Vocabulary":
         """With any new labels after the old ones, whose ids stay as they are."""
-        return replace(self, labels=[*self.labels, *sorted({*labels} - self._ids.keys())])
+        new = sorted({label for label in labels if label not in self._ids})
+        grown = replace(self, labels=[*self.labels, *new])
+        # Indexing every label and name again would take longer than answering for a new entity.
+        grown.__dict__["_ids"] = self._ids | {label: len(self) + place for place, label in enumerate(new)}
+        grown.__dict__["_labels_by_name"] = self._labels_by_name
+        return grown
 
     def ids(self, labels: Iterable[str]) -> Ids:
         """The id of each label, or -1."""
@@ -68,6 +73,10 @@ class Vocabulary:
             return self._ids[text]
         labels = self._labels_by_name.get(text, [])
         return self._ids[labels[0]] if len(labels) == 1 else -1
+
+    def label_of(self, text: str) -> str:
+        """The label that a label or display name stands for. Any other text is a new label."""
+        return self.labels[self.id_of(text)] if text in self._labels_by_name else text
 
     def id_of(self, text: str) -> int:
         """The id of a label or display name, or an error that offers the nearest ones."""
@@ -84,7 +93,7 @@ class Verdicts:
     """What is known of facts that are in no split. By label, since the graph may lack their entities."""
 
     false: frozenset[Triple] = frozenset()  # negated in a file, or rejected by a reviewer
-    accepted: frozenset[Triple] = frozenset()  # by a reviewer, and not yet trained on
+    accepted: frozenset[Triple] = frozenset()  # by a reviewer or `with_facts`, and not yet trained on
     withdrawn: frozenset[Triple] = frozenset()  # an earlier release of the graph had them
 
 

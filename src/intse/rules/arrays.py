@@ -67,6 +67,33 @@ class KeyIndex:
         return values
 
 
+class PatchedKeyIndex(KeyIndex):
+    """Another index, but for some distinct keys that are new or have moved to these places."""
+
+    def __init__(self, base: KeyIndex, keys: Ids, places: Ids) -> None:
+        order = np.argsort(keys, kind="stable")
+        self._base, self._patch, self._patch_places = base, KeyIndex(keys[order]), places[order]
+
+    def find(self, wanted: Ids) -> tuple[Ids, Ids]:
+        places = np.full(len(wanted), _EMPTY)
+        rows, found = self._base.find(wanted)
+        places[rows] = found
+        rows, found = self._patch.find(wanted)
+        places[rows] = self._patch_places[found]
+        rows = np.flatnonzero(places != _EMPTY)
+        return rows, places[rows]
+
+
+def pair_keys(first: Ids, second: Ids) -> Ids:
+    """One key for two ids, which does not depend on how many ids there are."""
+    return (first << 32) + second
+
+
+def padded(values: NDArray[Any], length: int) -> NDArray[Any]:
+    """A copy, with zeros after it."""
+    return np.append(values, np.zeros(length - len(values), values.dtype))
+
+
 def runs(keys: Ids) -> tuple[Ids, Ids]:
     """Where each run of equal keys starts, and its length."""
     starts = np.flatnonzero(is_first(keys))

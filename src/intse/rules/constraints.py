@@ -1,10 +1,12 @@
 """What is never offered as an answer, whatever it scores."""
 
+import copy
+
 import numpy as np
 
-from intse.graph.graph import Facts
+from intse.graph.graph import Facts, Vocabulary
 from intse.graph.types import RelationTypes
-from intse.rules.arrays import Flags
+from intse.rules.arrays import Flags, padded
 
 
 class Constraints:
@@ -16,9 +18,22 @@ class Constraints:
         heads, relations, tails = facts.T
         self.trained_entities = np.zeros(entity_count, bool)
         self.trained_entities[heads] = self.trained_entities[tails] = True
+        self.new_entities = np.zeros(entity_count, bool)  # those of them whose rows are folded in
         self.trained_relations = np.bincount(relations, minlength=relation_count) > 0
         self.has_self_loops = np.bincount(relations[heads == tails], minlength=relation_count) > 0
         self.types, self._relation_count = types, relation_count
+
+    def extended(self, facts: Facts, entities: Vocabulary) -> "Constraints":
+        """With more facts and entities. One that is new counts as trained if a trained relation links it."""
+        grown = copy.copy(self)
+        facts = facts[self.trained_relations[facts[:, 1]]]
+        more, before = Constraints(facts, len(entities), self._relation_count, None), self.trained_entities
+        grown.new_entities = more.trained_entities & ~padded(before, len(entities))
+        grown.trained_entities = more.trained_entities | padded(before, len(entities))
+        grown.has_self_loops = more.has_self_loops | self.has_self_loops
+        if self.types is not None:
+            grown.types = self.types.extended(entities, np.flatnonzero(grown.new_entities), facts)
+        return grown
 
     def are_trained(self, facts: Facts) -> Flags:
         """Whether training saw all three labels of each fact."""

@@ -9,10 +9,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
-from intse.graph.answers import concatenated_ranges
+from intse.graph.answers import ExtendedIndex, concatenated_ranges
 from intse.graph.graph import Facts, Ids
-from intse.rules.arrays import Floats, SparseRows, best_in_groups, blocks_of_work, places_in_runs, totals
+from intse.rules.arrays import (
+    Floats,
+    SparseRows,
+    best_in_groups,
+    blocks_of_work,
+    padded,
+    places_in_runs,
+    totals,
+)
 from intse.rules.paths import PathFinder
 
 PATHS_PER_RELATION = 3
@@ -33,16 +42,25 @@ class Shared:
 
 
 class Overlap:
-    def __init__(self, finder: PathFinder) -> None:
+    def __init__(self, finder: PathFinder, base: "Overlap | None" = None) -> None:
+        """With a `base`, of a finder that extends its own. Rarities that the base knows stay as they are."""
         self.finder, known = finder, finder.known
         # What an entity weighs as the neighbour of those that answer its query.
         askers = finder.role_sizes[finder.inverse(known.relations)]
         self._rarities = np.log1p(askers / known.counts, dtype=np.float32)
+        listed = known.changed if isinstance(known, ExtendedIndex) else known
         # Each of `known.answers` is a link. This is the query that asks for it from its other end.
-        steps_back = np.repeat(finder.inverse(known.relations), known.counts)
-        self._queries_back = finder.find_queries(known.answers, steps_back)[1]
-        self._weights = self._rarities[self._queries_back]
-        self._norms = np.sqrt(np.add.reduceat(self._weights**2, known.starts))
+        steps_back = np.repeat(finder.inverse(listed.relations), listed.counts)
+        queries_back = finder.find_queries(listed.answers, steps_back)[1].astype(np.int32)
+        if base:
+            self._rarities[: len(base._rarities)] = base._rarities
+        norms = np.sqrt(np.add.reduceat(self._rarities[queries_back] ** 2, listed.starts))
+        self._queries_back: NDArray[np.int32] = (
+            np.append(base._queries_back, queries_back) if base else queries_back
+        )
+        self._norms: Floats = padded(base._norms, len(known)) if base else norms
+        if isinstance(known, ExtendedIndex):
+            self._norms[known.changed_queries] = norms
 
     def use(self, paths: Ids) -> None:
         """(relations, paths, 2) steps from head to tail, best first, with -1 where a relation has fewer."""
@@ -57,8 +75,8 @@ class Overlap:
         work = np.minimum(counts[head_queries], counts[tail_queries])
         for block in blocks_of_work(work, _NEIGHBOURS_AT_ONCE):
             rows, head_links, tail_links = self._common_links(head_queries[block], tail_queries[block])
-            of_head = self._weights[head_links] / self._norms[head_queries[block]][rows]
-            of_tail = self._weights[tail_links] / self._norms[tail_queries[block]][rows]
+            of_head = self._weights(head_links) / self._norms[head_queries[block]][rows]
+            of_tail = self._weights(tail_links) / self._norms[tail_queries[block]][rows]
             for total, values in zip(sums, (None, of_head * of_tail, of_head**2, of_tail**2), strict=True):
                 total[pairs[block]] = np.bincount(rows, values, len(work[block]))
         return Shared(*sums)
@@ -67,34 +85,36 @@ class Overlap:
         """Of one pair, the rarest first."""
         _, head_query, tail_query = self._profiles(np.array([head]), np.array([tail]), steps[None])
         _, head_links, tail_links = self._common_links(head_query, tail_query)
-        order = np.argsort(-self._weights[head_links] * self._weights[tail_links], kind="stable")
+        order = np.argsort(-self._weights(head_links) * self._weights(tail_links), kind="stable")
         return self.finder.known.answers[head_links[order]]
 
     def answers(self, entities: Ids, relations: Ids) -> SparseRows:
         """(queries, entities): each entity's cosine, summed over the relation's paths, less those by hubs."""
         steps = self.paths[relations].reshape(-1, 2)
         rows, queries, weights = self._halfway(np.repeat(entities, PATHS_PER_RELATION), steps)
-        halfway = self.finder.weigh_queries(rows // PATHS_PER_RELATION, queries, weights, len(entities))
-        return halfway @ self._arrivals
+        rows //= PATHS_PER_RELATION
+        return self.finder.summed_answers(rows, queries, weights, len(entities), self._arrivals)
 
     def cosines(self, entities: Ids, relations: Ids) -> SparseRows:
         """(queries, entities): exactly, along each relation's best path."""
         rows, queries, weights = self._halfway(entities, self.paths[relations, 0])
-        return self.finder.weigh_queries(rows, queries, weights, len(entities), exact=True) @ self._arrivals
+        return self.finder.summed_answers(rows, queries, weights, len(entities), self._arrivals, exact=True)
 
     def total_cosines(self, entities: Ids, steps: Ids) -> Floats:
         """The sum of each entity's cosines with all others, without listing them."""
         rows, queries, weights = self._halfway(entities, steps)
         return totals(rows, weights * self._arrival_totals[queries], len(entities))
 
-    @cached_property
-    def _arrivals(self) -> SparseRows:
-        """(queries, entities): the second step, divided by the norm of the profile where it arrives."""
-        return self.finder.answer_table(1 / self._norms[self._queries_back])
+    def _weights(self, links: Ids) -> Floats:
+        return self._rarities.take(self._queries_back.take(links))
+
+    def _arrivals(self, links: Ids) -> Floats:
+        """A second step is divided by the norm of the profile where it arrives."""
+        return 1 / self._norms.take(self._queries_back.take(links))
 
     @cached_property
     def _arrival_totals(self) -> Floats:
-        return self._arrivals.sum(1)
+        return np.add.reduceat(1 / self._norms[self._queries_back], self.finder.known.starts)
 
     def _halfway(self, entities: Ids, steps: Ids) -> tuple[Ids, Ids, Floats]:
         """After each row's first step: the queries that take its second, and their weights."""
@@ -103,7 +123,7 @@ class Overlap:
         owners, links = concatenated_ranges(known.starts[first_queries], known.counts[first_queries])
         going_on, second_queries = self.finder.find_queries(known.answers[links], steps[rows[owners], 1])
         owners, links = owners[going_on], links[going_on]
-        weights = self._weights[links] * self._rarities[second_queries] / self._norms[first_queries[owners]]
+        weights = self._weights(links) * self._rarities[second_queries] / self._norms[first_queries[owners]]
         return rows[owners], second_queries, weights
 
     def _profiles(self, heads: Ids, tails: Ids, steps: Ids) -> tuple[Ids, Ids, Ids]:

@@ -1,5 +1,6 @@
 """Path rules: how often each type of path goes with each relation, and where the best ones lead."""
 
+import copy
 from functools import cached_property
 
 import numpy as np
@@ -32,6 +33,12 @@ class PathRules:
         order = np.argsort(-self.confidences)
         self.ranked_confidences, self.places = self.confidences[order], np.empty_like(order)
         self.places[order] = np.arange(len(order))
+
+    def extended(self, finder: PathFinder) -> "PathRules":
+        """The same rules, followed through a finder that extends this one's."""
+        rules = copy.copy(self)
+        rules.finder, rules._best = finder, self._best
+        return rules
 
     def matching(self, paths: Paths, relations: Ids) -> tuple[Ids, Ids]:
         """Which paths have a rule for their row's relation, and that rule."""

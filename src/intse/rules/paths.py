@@ -3,7 +3,7 @@
 A step is a relation or its inverse. A path's type is its steps, coded as the digits of one integer.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,7 +11,16 @@ import numpy as np
 
 from intse.graph.answers import AnswerIndex, concatenated_ranges
 from intse.graph.graph import Facts, Ids
-from intse.rules.arrays import Floats, KeyIndex, SparseRows, places_in_runs, runs, sampled_ranges, scrambled
+from intse.rules.arrays import (
+    Floats,
+    KeyIndex,
+    SparseRows,
+    pair_keys,
+    places_in_runs,
+    runs,
+    sampled_ranges,
+    scrambled,
+)
 
 HUB = 100  # links; paths of three steps or more go round entities that have more
 _MOST_ANSWERS_SUMMED = 1000
@@ -27,7 +36,7 @@ class Walks:
         self.length = len(entities) - 1
         self.counts = np.bincount(entities[0], minlength=entity_count)
         self.starts = np.cumsum(self.counts) - self.counts
-        ends = entities[0] * entity_count + entities[-1]
+        ends = pair_keys(entities[0], entities[-1])
         self.pair_starts, self.pair_counts = runs(ends)
         self.pairs = KeyIndex(ends[self.pair_starts])
 
@@ -51,7 +60,7 @@ class PathFinder:
         self._queries = KeyIndex(known.entities * self._base + known.relations)
         # A role is a relation or its inverse. This is how many entities have each.
         self.role_sizes = np.bincount(known.relations, minlength=2 * relation_count)
-        self._links = self._one_step_walks()
+        self._links = self._one_step_walks(known)
         self.degrees = self._links.counts
         self.longest = longest or self._affordable_length()
 
@@ -61,30 +70,37 @@ class PathFinder:
 
     def find_links(self, queries: Ids, answers: Ids) -> tuple[Ids, Ids]:
         """Which of these entities answer their query, and the places of those links."""
-        return self._link_index.find(queries * self.entity_count + answers)
+        return self._link_index.find(pair_keys(queries, answers))
 
     def answer_counts(self, entities: Ids, steps: Ids) -> Ids:
         return self._queries.values(entities * self._base + steps, self.known.counts)
 
-    def answer_table(self, values: Floats) -> SparseRows:
-        """(queries, entities), with a value for each link."""
-        from scipy import sparse
-
-        known = self.known
-        bounds = np.append(known.starts, len(values))
-        return sparse.csr_array((values, known.answers, bounds), (len(known), self.entity_count))
-
-    def weigh_queries(
-        self, rows: Ids, queries: Ids, weights: Floats, row_count: int, *, exact: bool = False
+    def summed_answers(
+        self,
+        rows: Ids,
+        queries: Ids,
+        weights: Floats,
+        row_count: int,
+        link_weights: Callable[[Ids], Floats] | None = None,
+        *,
+        exact: bool = False,
     ) -> SparseRows:
-        """(rows, queries). Times an `answer_table`, it gives each row the weighted sum of their answers.
+        """(rows, entities): for each row, the weighted sum of its queries' answers.
 
         Unless `exact`, a query with very many answers is left out: it costs much, and singles none out.
         """
         from scipy import sparse
 
-        kept = exact | (self.known.counts[queries] <= _MOST_ANSWERS_SUMMED)
-        return sparse.csr_array((weights[kept], (rows[kept], queries[kept])), (row_count, len(self.known)))
+        known = self.known
+        kept = exact | (known.counts[queries] <= _MOST_ANSWERS_SUMMED)
+        used, columns = np.unique(queries[kept], return_inverse=True)
+        _, links = concatenated_ranges(known.starts[used], known.counts[used])
+        values = link_weights(links) if link_weights else np.ones(len(links), np.float32)
+        bounds = np.append(0, np.cumsum(known.counts[used]))
+        answers = sparse.csr_array(
+            (values, known.answers.take(links), bounds), (len(used), self.entity_count)
+        )
+        return sparse.csr_array((weights[kept], (rows[kept], columns)), (row_count, len(used))) @ answers
 
     @cached_property
     def log_degrees(self) -> Floats:
@@ -93,7 +109,7 @@ class PathFinder:
     @cached_property
     def _link_index(self) -> KeyIndex:
         queries = np.repeat(np.arange(len(self.known)), self.known.counts)
-        return KeyIndex(queries * self.entity_count + self.known.answers)
+        return KeyIndex(pair_keys(queries, self.known.answers))
 
     def inverse(self, steps: Ids) -> Ids:
         return (steps + self.relation_count) % (2 * self.relation_count)
@@ -109,9 +125,12 @@ class PathFinder:
 
     def direct(self, facts: Facts) -> Paths:
         """The paths of one step from each head to its tail."""
-        rows, pairs = self._links.pairs.find(facts[:, 0] * self.entity_count + facts[:, 2])
-        owners, links = concatenated_ranges(self._links.pair_starts[pairs], self._links.pair_counts[pairs])
-        return Paths(rows[owners], self._links.codes[links], np.empty((0, len(links)), np.int64))
+        return self._direct(self._links, facts)
+
+    def _direct(self, links: Walks, facts: Facts) -> Paths:
+        rows, pairs = links.pairs.find(pair_keys(facts[:, 0], facts[:, 2]))
+        owners, places = concatenated_ranges(links.pair_starts[pairs], links.pair_counts[pairs])
+        return Paths(rows[owners], links.codes[places], np.empty((0, len(places)), np.int64))
 
     def between(self, facts: Facts, most: int) -> Iterator[Paths]:
         """For each length in turn, the paths from each head to its tail: all, or about `most` of them."""
@@ -127,10 +146,7 @@ class PathFinder:
 
     def _joined(self, first: Walks, second: Walks, facts: Facts, most: int) -> Paths:
         """The paths made of a walk from each end of a fact."""
-        heads, tails = facts[:, 0], facts[:, 2]
-        # The search starts at the end with fewer links, and looks the rest of the way up.
-        flipped = self.degrees[heads] < self.degrees[tails]
-        far, near = np.where(flipped, tails, heads), np.where(flipped, heads, tails)
+        far, near = self._far_and_near(facts)
         rows, left, right = self._meetings(first, second, far, near, most)
         inner = np.concatenate([first.entities[1:].take(left, 1), second.entities[-2:0:-1].take(right, 1)])
         if len(inner) > 1:
@@ -139,13 +155,19 @@ class PathFinder:
             rows, left, right, inner = rows[simple], left[simple], right[simple], inner[:, simple]
         onwards = first.codes[left] + self._base**first.length * second.codes_back[right]
         back = second.codes[right] + self._base**second.length * first.codes_back[left]
-        turned = flipped[rows]
+        turned = (far != facts[:, 0])[rows]
         return Paths(rows, np.where(turned, back, onwards), np.where(turned, inner[::-1], inner))
+
+    def _far_and_near(self, facts: Facts) -> tuple[Ids, Ids]:
+        """The search starts at the near end, which has fewer links, and looks the rest of the way up."""
+        heads, tails = facts[:, 0], facts[:, 2]
+        flipped = self.degrees[heads] < self.degrees[tails]
+        return np.where(flipped, tails, heads), np.where(flipped, heads, tails)
 
     def _meetings(self, first: Walks, second: Walks, far: Ids, near: Ids, most: int) -> tuple[Ids, Ids, Ids]:
         """Rows, with a walk from `far` and a walk from `near` that end at the same entity."""
         rows, right = sampled_ranges(second.starts[near], second.counts[near] * (far != near), most)
-        met, pairs = first.pairs.find((far * self.entity_count).take(rows) + second.entities[-1].take(right))
+        met, pairs = first.pairs.find(pair_keys(far.take(rows), second.entities[-1].take(right)))
         rows, right = rows[met], right[met]
         totals = np.bincount(rows, first.pair_counts[pairs], len(far))
         if totals.max(initial=0) > most:
@@ -194,8 +216,8 @@ class PathFinder:
                 return length
         return 2
 
-    def _one_step_walks(self) -> Walks:
-        known, count, span = self.known, self.entity_count, 2 * self.relation_count
+    def _one_step_walks(self, known: AnswerIndex) -> Walks:
+        count, span = self.entity_count, 2 * self.relation_count
         # Sorting one integer that holds both ends and the step is far faster than an argsort.
         keys = np.repeat(known.entities * (count * span) + known.relations, known.counts)
         keys += known.answers * span
@@ -210,18 +232,20 @@ class PathFinder:
 
     @cached_property
     def _detours(self) -> Walks:
-        """Every walk of two steps that goes round the hubs."""
-        links = self._links
-        starts, middles = links.entities
+        return self._two_step_walks(self._links, self._links)
+
+    def _two_step_walks(self, links: Walks, next_links: Walks) -> Walks:
+        """Every walk that takes one of each, and goes round the hubs."""
+        (starts, middles), ends = links.entities, next_links.entities[1]
         counts = np.where(self.degrees <= HUB, self.degrees, 0)
-        first, second = concatenated_ranges(links.starts[middles], counts[middles])
-        onwards = starts[first] != middles[second]
+        first, second = concatenated_ranges(next_links.starts[middles], counts[middles])
+        onwards = starts[first] != ends[second]
         first, second = first[onwards], second[onwards]
-        order = np.argsort(starts[first] * self.entity_count + middles[second], kind="stable")
+        order = np.argsort(pair_keys(starts[first], ends[second]), kind="stable")
         first, second = first[order], second[order]
         return Walks(
-            np.stack([starts[first], middles[first], middles[second]]),
-            links.codes[first] + self._base * links.codes[second],
-            links.codes_back[second] + self._base * links.codes_back[first],
+            np.stack([starts[first], middles[first], ends[second]]),
+            links.codes[first] + self._base * next_links.codes[second],
+            next_links.codes_back[second] + self._base * links.codes_back[first],
             self.entity_count,
         )

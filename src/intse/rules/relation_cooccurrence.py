@@ -20,15 +20,16 @@ class RelationCooccurrence:
         self._index, self._shares = KeyIndex(arrays["role_keys"]), arrays["role_shares"]
         self.counts = np.bincount(self._known.entities, minlength=finder.entity_count)
         self._starts = np.cumsum(self.counts) - self.counts
+        # By entity. An extended index has its new queries last.
+        keys = np.sort(self._known.entities * self._span + self._known.relations, kind="stable")
+        self._roles = keys % self._span
         self._role_bounds = np.append(0, np.cumsum(finder.role_sizes))
 
     def plausibility(self, entities: Ids, relations: Ids) -> tuple[Floats, Floats]:
         """The highest and the mean share that each entity's other roles give to the one asked about."""
-        rows, queries = sampled_ranges(self._starts[entities], self.counts[entities], _ROLES_PER_ENTITY)
-        shares = self._index.values(
-            relations[rows] * self._span + self._known.relations[queries], self._shares
-        )
-        others = np.bincount(rows, self._known.relations[queries] != relations[rows], len(entities))
+        rows, places = sampled_ranges(self._starts[entities], self.counts[entities], _ROLES_PER_ENTITY)
+        shares = self._index.values(relations[rows] * self._span + self._roles[places], self._shares)
+        others = np.bincount(rows, self._roles[places] != relations[rows], len(entities))
         totals = np.bincount(rows, shares, len(entities))
         return highest(rows, shares, len(entities)), totals / np.maximum(others, 1)
 

@@ -4,10 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from intse.graph.answers import AnswerIndex
-from intse.graph.graph import Arrays, Facts, Ids
+from intse.graph.answers import AnswerIndex, ExtendedIndex
+from intse.graph.graph import Arrays, Facts, Ids, Vocabulary
 from intse.graph.types import RelationTypes
 from intse.rules.constraints import Constraints
+from intse.rules.extended_paths import ExtendedFinder
 from intse.rules.overlap import Overlap, choose_overlap_paths
 from intse.rules.path_rules import PathRules, count_rules
 from intse.rules.paths import PathFinder
@@ -83,6 +84,42 @@ class GraphStatistics:
         """All that is slow to count, for a run to store."""
         _ = self.rules, self.cooccurrence, self.traits, self.overlap
         return {**self._counts, "longest": np.array(self.finder.longest), "narrow": self.narrow}
+
+
+class ExtendedStatistics(GraphStatistics):
+    """With more facts to find evidence in. How often each rule holds is not counted again."""
+
+    def __init__(self, base: GraphStatistics, facts: Facts, entities: Vocabulary) -> None:
+        self._base, self.facts, self.relation_sizes = base, base.facts, base.relation_sizes
+        self.entity_count, self.relation_count = len(entities), base.relation_count
+        self.known: ExtendedIndex = ExtendedIndex(base.known, facts, len(entities))
+        self.constraints = base.constraints.extended(facts, entities)
+
+    @cached_property
+    def finder(self) -> PathFinder:
+        return ExtendedFinder(self._base.finder, self.known)
+
+    @cached_property
+    def narrow(self) -> Ids:
+        return self._base.narrow
+
+    @cached_property
+    def rules(self) -> PathRules:
+        return self._base.rules.extended(self.finder)
+
+    @cached_property
+    def cooccurrence(self) -> RelationCooccurrence:
+        return RelationCooccurrence(self.finder, self._base.counts())
+
+    @cached_property
+    def traits(self) -> Traits:
+        return self._base.traits.extended(self.finder)
+
+    @cached_property
+    def overlap(self) -> Overlap:
+        overlap = Overlap(self.finder, self._base.overlap)
+        overlap.paths = self._base.overlap.paths
+        return overlap
 
 
 def choices_in(counts: Arrays) -> Arrays:

@@ -5,13 +5,11 @@ in common are peers, which tend to share the rest. A trait is a query in the ind
 entities that have it are its answers.
 """
 
-from functools import cached_property
-
 import numpy as np
 
 from intse.graph.answers import concatenated_ranges
 from intse.graph.graph import Arrays, Facts, Ids
-from intse.rules.arrays import Floats, SparseRows
+from intse.rules.arrays import Floats, SparseRows, padded
 from intse.rules.nearest_rows import affordable_table, strongest_overlaps
 from intse.rules.path_rules import LEAST_HITS, confidence
 from intse.rules.paths import PathFinder
@@ -54,11 +52,15 @@ class Traits:
         owners, rules = self._ranges("trait_bounds", traits)
         premises = self._arrays["trait_premises"][rules]
         confidences = confidence(self._arrays["trait_hits"][rules], self._arrays["trait_sizes"][premises])
-        return self._finder.weigh_queries(asked[owners], premises, confidences, len(entities)) @ self._holders
+        return self._finder.summed_answers(asked[owners], premises, confidences, len(entities))
 
-    @cached_property
-    def _holders(self) -> SparseRows:
-        return self._finder.answer_table(np.ones(len(self._finder.known.answers), np.float32))
+    def extended(self, finder: PathFinder) -> "Traits":
+        """For a finder that extends this one's."""
+        arrays = dict(self._arrays)
+        for name, count in (("trait_bounds", len(finder.known)), ("peer_bounds", finder.entity_count)):
+            arrays[name] = np.pad(arrays[name], (0, count + 1 - len(arrays[name])), "edge")
+        arrays["peer_totals"] = padded(arrays["peer_totals"], finder.entity_count)
+        return Traits(finder, arrays)
 
     def _traits(self, directed: Facts) -> tuple[Ids, Ids]:
         return self._finder.find_queries(directed[:, 0], directed[:, 1])
