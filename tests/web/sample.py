@@ -15,6 +15,11 @@ NAMES = {"Q4": "Côte d'Ivoire", "city 1": "Springfield", "city 2": "Springfield
 # The one fact that the graph lacks, and the path that supports it.
 MISSING = (MARKUP, "P27", CLOSING_TAGS)
 ITS_PATH = [[MARKUP, BORN_IN, "city 0"], [CLOSING_TAGS, "has city", "city 0"]]
+AWKWARD = [
+    *("=1+1", "'=1+1", "''@a", "-5", "+1.5", "-x", 'say "hi", twice', "two\nlines", "a;b", "#1", "007", "é"),
+    *("http://one.example/terms#X1", "http://two.example/terms#X1"),
+]
+UNSEEN = ("stranger", "fears", "hub")
 
 
 def train(out, **settings):
@@ -26,10 +31,17 @@ def train(out, **settings):
     return intse.train(graph, out, device="cpu", **{**small, "holdout": 0.3, **settings})
 
 
+def train_on_splits(out):
+    """Awkward labels that nothing else sets apart, and a test fact with labels that training never sees."""
+    facts = [(label, "likes", AWKWARD[place - 1]) for place, label in enumerate(AWKWARD)]
+    splits = {"train": [*facts, *(("hub", "@has", f"part {n:03}") for n in range(130))], "test": [UNSEEN]}
+    return intse.train(splits, out, device="cpu", model="distmult", dimension=8, steps=2, evidence=False)
+
+
 @contextmanager
-def serving(run, names=()):
+def serving(run, names=(), port=0):
     """The address of a real server on loopback. Requests wait in the socket's queue until it has started."""
-    with listen("127.0.0.1", 0) as listener:
+    with listen("127.0.0.1", port) as listener:
         server = server_for(run, list(names))
         thread = threading.Thread(target=server.run, args=([listener],))
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"

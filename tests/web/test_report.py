@@ -1,5 +1,6 @@
 import base64
 import re
+from dataclasses import replace
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -7,8 +8,9 @@ import numpy as np
 import pytest
 from web.sample import BORN_IN
 
+import intse
 from intse import IntseError
-from intse.web import plots
+from intse.web import plots, standing
 
 
 class Page(HTMLParser):
@@ -33,11 +35,62 @@ def page(run):
 
 
 def test_the_report_has_every_section_with_the_runs_figures(page, run):
-    sections = ["suggestions", "metrics", "calibration", "learning", "map", "attention", "settings"]
+    sections = [
+        "standing",
+        "suggestions",
+        "metrics",
+        "calibration",
+        "learning",
+        "map",
+        "attention",
+        "settings",
+    ]
     assert page.values("id") == sections
-    assert f"{run.evaluate().mrr:.3f}test MRR" in page.text
+    assert f"The model{run.evaluate().as_predicted.mrr:.3f}" in page.text
     assert f"{run.suggest(top=1)[0].probability:.3f}" in page.text
-    assert "nationality (P27)" in page.text
+    assert "if the graph lacks 5% of its facts" in page.text
+    assert "nationality follows from" in page.text
+
+
+@pytest.mark.parametrize(
+    ("popularity", "overlap", "sentence"),
+    [
+        (0.1, 0.39, "beats both baselines"),
+        (0.1, 0.41, "beats the popularity baseline, and is about level with the overlap baseline"),
+        (0.59, 0.61, "is about level with the popularity baseline, and loses to the overlap baseline"),
+        (0.7, None, "loses to the popularity baseline"),
+    ],
+)
+def test_a_baseline_is_beaten_only_from_below_the_interval(run, popularity, overlap, sentence):
+    measured = run.evaluate()
+    evaluation = replace(
+        measured,
+        with_evidence=replace(measured, mrr_interval=(0.4, 0.6)),
+        popularity=replace(measured.popularity, mrr=popularity),
+        overlap=overlap and replace(measured.overlap, mrr=overlap),
+    )
+    assert standing.against_baselines(evaluation) == f"The model {sentence}."
+
+
+def test_the_weakest_relations_leave_out_the_best_and_those_with_few_facts(run):
+    measured = run.evaluate().as_predicted
+    figures = {"best": (0.9, 50), "middling": (0.5, 50), "rare": (0.0, 8), "worst": (0.1, 10)}
+    row = measured.by_relation["P27"]
+    rows = {label: replace(row, mrr=mrr, queries=queries) for label, (mrr, queries) in figures.items()}
+    assert list(standing.weakest_relations(replace(measured, by_relation=rows))) == ["worst", "middling"]
+
+
+def test_a_targets_figures_come_first_and_every_relation_is_in_the_table(tmp_path):
+    facts = [
+        (f"e{n}", relation, f"e{(n + step) % 20}")
+        for n in range(20)
+        for step, relation in [(1, "all"), (3, "b")]
+    ]
+    splits = {"train": facts[6:], "test": facts[:6]}
+    run = intse.train(splits, tmp_path, model="distmult", dimension=8, steps=2, target="b", evidence=False)
+    text = " ".join(Page(run.report()).text.split())
+    assert f"MRR on 3 test facts of b The model{run.evaluate().mrr:.3f}" in text
+    assert f"all3{run.evaluate(relation='all').mrr:.3f}" in text
 
 
 def test_the_report_fetches_nothing_and_names_no_folder(page, run):

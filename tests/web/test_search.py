@@ -21,3 +21,14 @@ SEARCH = LabelSearch(Vocabulary("entity", LABELS, {"Q1": "Zürich"}), np.array([
 )
 def test_closer_matches_come_first_and_then_commoner_ones(text, labels):
     assert [match.label for match in SEARCH.find(text, 5)] == labels
+
+
+def test_a_label_comes_before_those_that_differ_from_it_only_in_case():
+    search = LabelSearch(Vocabulary("entity", ["CAT", "cat", "cats"]), np.array([0, 0, 2]))
+    found = [(match.label, match.exact) for match in search.find("cat", 3)]
+    assert found == [("cat", True), ("CAT", True), ("cats", False)]
+
+
+@pytest.mark.parametrize(("text", "labels"), [("zurick", ["Q1"]), ("sea oter", ["sea otter"]), ("xyz", [])])
+def test_a_misspelt_name_finds_the_nearest(text, labels):
+    assert [match.label for match in SEARCH.nearest(text, 1)] == labels

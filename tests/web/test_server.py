@@ -1,3 +1,4 @@
+import mimetypes
 import re
 import signal
 import subprocess
@@ -59,7 +60,43 @@ def test_explain_draws_each_step_the_way_that_its_fact_points(client):
     assert all(counts)
     assert set(explained) <= set(schema.Explained.__dataclass_fields__)
     ends = [(chain["start"], chain["steps"][-1]["entity"]) for chain in explained["chains"]]
-    assert ends == [(MARKUP, CLOSING_TAGS)] * sum(counts)
+    assert set(ends) == {(MARKUP, CLOSING_TAGS)}
+
+
+def test_explain_gives_the_reason_and_shared_neighbours_in_words(client, run):
+    explained, own = client.get("/api/explain", params=FACT).json(), run.explain(*MISSING)
+    assert explained["reason"] == own.reason(run.graph)
+    assert explained["sentences"] == [overlap.text for overlap in own.overlaps]
+
+
+def test_known_answers_come_with_a_count_and_in_pages(client):
+    page = client.get("/api/known", params={"head": "Q4", "relation": "has city", "skip": 1, "top": 1}).json()
+    assert page == {
+        "count": 3,
+        "answers": [{"label": "city 3", "name": None, "accepted": False}],
+        "unseen": [],
+    }
+
+
+def test_search_guesses_at_a_spelling_only_when_asked(client):
+    asked = {"text": "nationalty", "kind": "relation"}
+    assert client.get("/api/search", params=asked).json() == []
+    assert client.get("/api/search", params={**asked, "fuzzy": True}).json()[0]["label"] == "P27"
+
+
+def test_the_pages_files_have_their_types_whatever_windows_registry_says(client, monkeypatch):
+    mimetypes.guess_type("loads the table")
+    for suffix in (".js", ".css", ".svg", ".html"):
+        monkeypatch.setitem(mimetypes.types_map, suffix, "text/plain")
+    expected = {
+        "/": "text/html",
+        "/static/explorer.js": "text/javascript",
+        "/static/style.css": "text/css",
+        "/static/icon.svg": "image/svg+xml",
+    }
+    assert {path: client.get(path).headers["Content-Type"].partition(";")[0] for path in expected} == expected
+    assert mimetypes.guess_type("explorer.js")[0] == "text/plain"
+    assert client.get("/static/nothing.js").status_code == 404
 
 
 def test_similar_takes_a_display_name(client, run):
@@ -83,6 +120,8 @@ def test_clients_at_once_each_get_their_own_answer(client, run):
         ("predict", {**QUERY, "top": schema.MOST_ANSWERS + 1}, 422, "top: .* 1000"),
         ("predict", {**QUERY, "top": 0}, 422, "top: "),
         ("predict", {**QUERY, "topp": 3}, 422, "topp: "),
+        ("known", FACT, 400, "exactly two"),
+        ("known", {**QUERY, "skip": -1}, 422, "skip: "),
         ("explain", QUERY, 422, "tail: Field required"),
         ("similar", {"entity": "x" * (schema.MOST_LETTERS + 1)}, 422, "entity: .* at most"),
         ("search", {"kind": "colour"}, 422, "kind: "),
@@ -134,7 +173,9 @@ def test_other_sites_can_neither_read_nor_add_to_a_response(client, path):
 
 
 def test_openapi_describes_the_routes_and_no_page_loads_it_from_outside(client):
-    routes = {f"/api/{name}" for name in ("predict", "score", "explain", "similar", "search", "about")}
+    routes = {
+        f"/api/{name}" for name in ("predict", "score", "explain", "known", "similar", "search", "about")
+    }
     assert set(client.get("/openapi.json").json()["paths"]) == {*routes, "/health"}
     assert [client.get(page).status_code for page in ("/docs", "/redoc")] == [404, 404]
 

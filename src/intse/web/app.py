@@ -1,6 +1,7 @@
 """The JSON API and the explorer page."""
 
 import asyncio
+import hashlib
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
@@ -11,7 +12,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from fastapi import FastAPI, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
-from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from intse.answers.embeddings import Neighbour
@@ -19,12 +19,15 @@ from intse.answers.prediction import Prediction
 from intse.errors import IntseError
 from intse.web import display, schema
 from intse.web.guard import Guard, refusal
+from intse.web.known import KnownAnswers, KnownPage
 from intse.web.search import LabelSearch, Match
 
 if TYPE_CHECKING:
     from intse.run import Run
 
 _STATIC = Path(__file__).parent / "static"
+# Stated, because Python would ask Windows' registry, where a script may be text/plain and so never run.
+_MEDIA_TYPES = {".css": "text/css", ".html": "text/html", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
 def create_app(run: "Run", names: Collection[str]) -> FastAPI:
@@ -42,11 +45,7 @@ def create_app(run: "Run", names: Collection[str]) -> FastAPI:
     app.add_middleware(Guard, names=names)
     _add_model_routes(app, run)
     _add_graph_routes(app, run)
-    app.mount("/static", StaticFiles(directory=_STATIC))
-
-    @app.get("/", include_in_schema=False)
-    async def explorer() -> FileResponse:
-        return FileResponse(_STATIC / "index.html")
+    _add_page_routes(app)
 
     @app.get("/health")
     async def health() -> dict[str, str]:
@@ -56,9 +55,24 @@ def create_app(run: "Run", names: Collection[str]) -> FastAPI:
     return app
 
 
+def _add_page_routes(app: FastAPI) -> None:
+    files = {path.name: path for path in _STATIC.iterdir() if path.suffix in _MEDIA_TYPES}
+
+    @app.api_route("/static/{name}", methods=["GET", "HEAD"], include_in_schema=False)
+    async def static(name: str) -> FileResponse:
+        if name not in files:
+            raise HTTPException(404)
+        return FileResponse(files[name], media_type=_MEDIA_TYPES[files[name].suffix])
+
+    @app.get("/", include_in_schema=False)
+    async def explorer() -> FileResponse:
+        return await static("index.html")
+
+
 def _add_model_routes(app: FastAPI, run: "Run") -> None:
     # Queries take turns on one thread: a run's caches have no locks, and PyTorch spreads each over the cores.
     worker = ThreadPoolExecutor(1)
+    drawing, known_answers = display.Display(run.graph), KnownAnswers(run)
 
     async def answer(work: Callable[[], Any]) -> JSONResponse:
         return await asyncio.wrap_future(worker.submit(lambda: JSONResponse(work())))
@@ -91,9 +105,20 @@ def _add_model_routes(app: FastAPI, run: "Run") -> None:
 
         def explained() -> dict[str, Any]:
             found = run.explain(asked.head, asked.relation, asked.tail, top=asked.top)
-            return {**found.to_dict(), "chains": list(map(asdict, display.chains(run.graph, found)))}
+            return {
+                **found.to_dict(),
+                "reason": found.reason(run.graph),
+                "chains": list(map(asdict, drawing.chains(found))),
+                "sentences": drawing.sentences(found),
+            }
 
         return await answer(explained)
+
+    @app.get("/api/known", response_model=KnownPage)
+    async def known(asked: Annotated[schema.Known, Query()]) -> JSONResponse:
+        """Given two of head, relation and tail: the graph's facts and accepted verdicts that have them."""
+        query = asked.head, asked.relation, asked.tail
+        return await answer(lambda: asdict(known_answers.page(query, asked.skip, asked.top)))
 
     @app.get("/api/similar", response_model=list[Neighbour])
     async def similar(asked: Annotated[schema.Similar, Query()]) -> JSONResponse:
@@ -115,7 +140,9 @@ def _add_graph_routes(app: FastAPI, run: "Run") -> None:
         relations=len(graph.relations),
         facts=len(facts),
         calibrated=calibrated,
-        note=display.PROBABILITY if calibrated else display.SCORE,
+        note=display.probability_note(run.settings.missing_share) if calibrated else display.SCORE,
+        legend=display.LEGEND,
+        run=_fingerprint(run),
     )
 
     @app.get("/api/about")
@@ -126,7 +153,15 @@ def _add_graph_routes(app: FastAPI, run: "Run") -> None:
     @app.get("/api/search")
     def search(asked: Annotated[schema.Search, Query()]) -> list[Match]:
         """Entities or relations whose label or display name holds the text, best first."""
-        return searches[asked.kind].find(asked.text, asked.top)
+        labels = searches[asked.kind]
+        found = labels.find(asked.text, asked.top)
+        return labels.nearest(asked.text, asked.top) if asked.fuzzy and not found else found
+
+
+def _fingerprint(run: "Run") -> str:
+    """It outlasts a move of the folder, and a review. The history has timings, so two trainings differ."""
+    trained = run.settings, run.history, list(run.graph.entities.labels), list(run.graph.relations.labels)
+    return hashlib.sha256(ascii(trained).encode()).hexdigest()[:16]
 
 
 async def _refuse(request: Request, error: Exception) -> JSONResponse:

@@ -15,10 +15,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
+from intse.evaluation.reliability import Bin
+
 Values = NDArray[np.float32]
 
 _ACCENT, _SOFT, _FAINT = "#2458c5", "#5b6676", "#c3cad6"
-_WIDTH = 10  # inches, at which the text matches the page's
+# In inches, at which the text matches the page's: across a desktop's page, and across a phone's.
+WIDTHS = _WIDE, _NARROW = 9.0, 3.8
 _MOST_LETTERS = 44
 _LEAST_DEPARTURE = 1e-4  # below it, colours would only magnify rounding
 _STYLE = {
@@ -45,81 +48,81 @@ def _styled() -> Iterator[None]:
 
 
 @_styled()
-def learning_curves(history: Sequence[Mapping[str, Any]]) -> str | None:
-    titles = {"loss": "Training loss", "valid_mrr": "Validation MRR"}
-    curves = {
-        title: points
-        for key, title in titles.items()
-        if (points := [(event["steps"], event[key]) for event in history if event.get(key) is not None])
-    }
-    if not curves:
-        return None
-    figure = Figure((_WIDTH, 2.8))
-    for place, (title, points) in enumerate(curves.items(), 1):
-        axes = figure.add_subplot(1, len(curves), place, xlabel="Steps", title=title)
-        axes.plot(*zip(*points, strict=True), ".-", color=_ACCENT)
-        axes.set_xlim(left=0)
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    return _address(figure)
+def learning_curves(history: Sequence[Mapping[str, Any]]) -> dict[str, str]:
+    """By title."""
+    curves = {}
+    for key, title in {"loss": "Training loss", "valid_mrr": "Validation MRR"}.items():
+        if points := [(event["steps"], event[key]) for event in history if event.get(key) is not None]:
+            figure = Figure((_NARROW, 2.5))
+            axes = figure.add_subplot(xlabel="Steps", title=title)
+            axes.plot(*zip(*points, strict=True), ".-", color=_ACCENT)
+            axes.set_xlim(left=0)
+            axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+            curves[title] = _address(figure)
+    return curves
 
 
 @_styled()
-def reliability(predicted: Sequence[float], observed: Sequence[float]) -> str:
-    figure = Figure((_WIDTH / 2, 3.6))
-    axes = figure.add_subplot(xlabel="Predicted probability", ylabel="Share that were hidden facts")
+def reliability(bins: Sequence[Bin]) -> str:
+    figure = Figure((_NARROW, 3.0))
+    axes = figure.add_subplot(xlabel="Expected share of held-out facts", ylabel="Observed share")
     axes.plot([0, 1], [0, 1], "--", color=_FAINT)
-    axes.plot(predicted, observed, "o-", color=_ACCENT)
+    sizes = [12 * group.count**0.4 for group in bins]
+    axes.scatter([group.predicted for group in bins], [group.observed for group in bins], sizes, _ACCENT)
     return _address(figure)
 
 
 @_styled()
-def scatter(points: Values, groups: Mapping[str, NDArray[np.bool_]], labels: Sequence[str]) -> str:
+def scatter(
+    points: Values, groups: Mapping[str, NDArray[np.bool_]], labels: Sequence[str], width: float
+) -> str:
     """Points coloured by group. They are labelled in order, wherever there is room."""
-    figure = Figure((_WIDTH, 6))
+    figure = Figure((width, 5.5))
     axes = figure.add_subplot()
     axes.set_axis_off()
-    size = float(np.clip(8000 / len(points), 5, 36))
+    size = float(np.clip(800 * width / len(points), 3, 36))
     ungrouped = ~np.any(list(groups.values()), 0)
     dots = partial(axes.scatter, s=size, alpha=0.7, linewidths=0, rasterized=True)
     if ungrouped.any():
         dots(points[ungrouped, 0], points[ungrouped, 1], color=_FAINT, label="other")
     for name, members in groups.items():
         dots(points[members, 0], points[members, 1], label=_plain(name))
-    figure.legend(loc="outside lower center", ncols=2, markerscale=6 / size**0.5)
-    _label_where_free(axes, points, labels)
+    figure.legend(loc="outside lower center", ncols=2 if width == _WIDE else 1, markerscale=6 / size**0.5)
+    _label_where_free(axes, points, labels, width)
     return _address(figure)
 
 
-def _label_where_free(axes: Axes, points: Values, labels: Sequence[str]) -> None:
+def _label_where_free(axes: Axes, points: Values, labels: Sequence[str], width: float) -> None:
     places = (points - points.min(0)) / (np.ptp(points, axis=0) + 1e-9)  # as shares of the plot
-    room = np.array([0.16, 0.07])
+    room = np.array([2 / width, 0.07])  # that one label takes
     free = np.ones(len(points), bool)
     while free.any():
         first = int(free.argmax())
-        side = "right" if places[first, 0] > 0.85 else "left"
-        offset = (-3 if side == "right" else 3, 3)
+        across = places[first, 0]
+        side = "left" if across < room[0] / 3 else "right" if across > 1 - room[0] / 3 else "center"
         text = _plain(labels[first], 22)
-        axes.annotate(
-            text, points[first], offset, textcoords="offset points", ha=side, size=8, in_layout=False
-        )
+        axes.annotate(text, points[first], (0, 3), textcoords="offset points", ha=side, in_layout=False)
         free &= (np.abs(places - places[first]) > room).any(1)
 
 
 @_styled()
-def gate_heatmap(gates: Values, relations: Sequence[str]) -> str | None:
+def gate_heatmap(gates: Values, relations: Sequence[str], width: float = _WIDE) -> str | None:
     """Each gate less its channel's mean, with like channels side by side. None if the relations are alike."""
     departures = gates - gates.mean(0)
     limit = float(np.abs(departures).max())
     if limit < _LEAST_DEPARTURE:
         return None
     order = np.linalg.svd(departures, full_matrices=False).Vh[0].argsort()
-    figure = Figure((_WIDTH, 1.2 + 0.22 * len(gates)))
+    figure = Figure((width, 1.4 + 0.22 * len(gates)))
     axes = figure.add_subplot(xlabel=f"{gates.shape[1]} channels", xticks=[])
     image = axes.imshow(
         departures[:, order], "RdBu", aspect="auto", interpolation="none", vmin=-limit, vmax=limit
     )
-    axes.set_yticks(range(len(gates)), list(map(_plain, relations)))
-    figure.colorbar(image, label="Gate, less the mean", pad=0.02, aspect=8 + len(gates))
+    axes.set_yticks(
+        range(len(gates)), [_plain(name, _MOST_LETTERS if width == _WIDE else 22) for name in relations]
+    )
+    ticks = MaxNLocator(3, symmetric=True)
+    figure.colorbar(image, label="Gate, less the mean", location="bottom", aspect=5 * width, ticks=ticks)
     return _address(figure)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,16 +11,17 @@ import numpy as np
 
 from intse.answers import embeddings
 from intse.errors import import_extra
-from intse.evaluation.metrics import Evaluation, metrics_table
+from intse.evaluation.metrics import Evaluation, metrics_table, relation_table
 from intse.export.files import refuse_existing, staged
-from intse.graph.graph import Graph, Ids
+from intse.graph.derived import derived_summaries
+from intse.graph.graph import Graph, Ids, Triple
 from intse.progress import Progress, Update
-from intse.web import display
-from intse.web.display import shown
+from intse.web import display, standing
 
 if TYPE_CHECKING:
     from intse.run import Run
 
+_EVERY_RELATION = ""  # "all" may be the label of one
 _SUGGESTIONS = 20
 _REASONS = 2  # of each kind
 _MAPPED_ENTITIES = 3000
@@ -52,11 +54,18 @@ def write_report(run: Run, out: str | os.PathLike[str] | None, overwrite: bool, 
 def _contents(run: Run, progress: Progress) -> dict[str, Any]:
     from intse.web import plots
 
-    graph = run.graph
+    drawing = display.Display(run.graph)
+    graph = drawing.graph
     split = next((split for split in ("test", "valid") if len(graph.split(split))), None)
-    evaluation = run.evaluate(split, progress=progress) if split else None
-    suggested = run.suggest(top=_SUGGESTIONS, progress=progress)
-    suggestions = [run.explain(fact.head, fact.relation, fact.tail, top=_REASONS) for fact in suggested]
+    evaluation = overall = run.evaluate(split, relation=_EVERY_RELATION, progress=progress) if split else None
+    if overall and run.settings.target in overall.by_relation:
+        evaluation = run.evaluate(overall.split)
+    suggested = run.suggest(top=2 * _SUGGESTIONS, progress=progress)  # half may mirror the others
+    distinct: dict[Triple, Triple] = {}
+    for found in suggested:
+        fact = found.head, found.relation, found.tail
+        distinct.setdefault(drawing.link(fact), fact)
+    suggestions = [run.explain(*fact, top=_REASONS) for fact in list(distinct.values())[:_SUGGESTIONS]]
     progress(Update("Drawing", 0))
     bins = run.calibration()
     return {
@@ -64,47 +73,63 @@ def _contents(run: Run, progress: Progress) -> dict[str, Any]:
         "graph": graph,
         "summary": run.summary(),
         "evaluation": evaluation,
-        "tables": evaluation and _metrics_tables(graph, evaluation),
+        "overall": overall,
+        "tables": evaluation and overall and _metrics_tables(graph, evaluation, overall),
+        "derived": _derived_notes(graph),
         "curves": plots.learning_curves(run.history),
         "bins": [(f"{b.predicted:.3f}", f"{b.observed:.3f}", f"{b.count:,}") for b in bins],
-        "reliability": bins and plots.reliability([b.predicted for b in bins], [b.observed for b in bins]),
+        "reliability": bins and plots.reliability(bins),
         "suggestions": suggestions,
         "search_note": suggested.note,
         "display": display,
-        **_entity_map(run),
-        **_attention(run),
+        "drawing": drawing,
+        "standing": standing,
+        **_entity_map(run, graph),
+        **_attention(run, graph),
     }
 
 
-def _metrics_tables(graph: Graph, evaluation: Evaluation) -> list[tuple[list[str], list[list[str]]]]:
+def _metrics_tables(
+    graph: Graph, evaluation: Evaluation, overall: Evaluation
+) -> list[tuple[list[str], list[list[str]]]]:
     categories = {
         f"{category}, predicting the {side}": sides[side]
-        for category, sides in evaluation.by_category.items()
+        for category, sides in overall.as_predicted.by_category.items()
         for side in ("head", "tail")
     }
-    names = graph.relations.names
-    relations = {
-        f"{names[label]} ({label})" if label in names else label: metrics
-        for label, metrics in sorted(evaluation.by_relation.items(), key=lambda item: -item[1].queries)
-    }
-    groups: dict[str, Any] = {"Ranking": evaluation.rankers, "Category": categories, "Relation": relations}
-    return [metrics_table(heading, rows) for heading, rows in groups.items()]
+    renamed = {"this model": "network alone"} if evaluation.with_evidence else {}
+    rankers = {renamed.get(name, name): row for name, row in evaluation.rankers.items()}
+    header, relations = relation_table(overall, {})
+    return [
+        metrics_table("Ranking", rankers),
+        (header, [[graph.relations.shown(label), *figures] for label, *figures in relations]),
+        metrics_table("Category", categories),
+    ]
 
 
-def _entity_map(run: Run) -> dict[str, Any]:
+def _derived_notes(graph: Graph) -> list[str]:
+    shown = graph.relations.shown
+    named = [
+        replace(rule, relation=shown(rule.relation), first=shown(rule.first), second=shown(rule.second))
+        for rule in derived_summaries(graph)
+    ]
+    return [rule.sentence() for rule in named]
+
+
+def _entity_map(run: Run, graph: Graph) -> dict[str, Any]:
     from intse.web import plots
 
-    graph = run.graph
     entities = _commonest(graph.train[:, ::2], _MAPPED_ENTITIES)
     roles = _usual_roles(graph)[entities]
     groups = {}
     for role in _commonest(roles, _COLOURS).tolist():
         relation, side = divmod(role, 2)
-        name = shown(graph.relations, graph.relations.labels[relation])
+        name = graph.relations.shown(graph.relations.labels[relation])
         groups[f"{('head', 'tail')[side]} of {name}"] = roles == role
-    labels = [shown(graph.entities, graph.entities.labels[entity]) for entity in entities]
+    labels = [graph.entities.shown(graph.entities.labels[entity]) for entity in entities]
+    points = embeddings.entity_map(run.model, entities)
     return {
-        "map": plots.scatter(embeddings.entity_map(run.model, entities), groups, labels),
+        "map": [plots.scatter(points, groups, labels, width) for width in plots.WIDTHS],
         "mapped": len(labels),
     }
 
@@ -120,17 +145,16 @@ def _usual_roles(graph: Graph) -> Ids:
     return usual
 
 
-def _attention(run: Run) -> dict[str, Any]:
+def _attention(run: Run, graph: Graph) -> dict[str, Any]:
     from intse.web import plots
 
-    graph = run.graph
     relations = _commonest(graph.train[:, 1], _GATED_RELATIONS)
     # The figure compares relations, so it needs two.
     gates = embeddings.mean_gates(run.model, graph, relations) if len(relations) > 1 else None
     if gates is None:
         return {"gated": 0}
-    names = [shown(graph.relations, graph.relations.labels[relation]) for relation in relations]
-    return {"gated": len(names), "gates": plots.gate_heatmap(gates, names)}
+    names = [graph.relations.shown(graph.relations.labels[relation]) for relation in relations]
+    return {"gated": len(names), "gates": [plots.gate_heatmap(gates, names, width) for width in plots.WIDTHS]}
 
 
 def _commonest(ids: Ids, most: int | None = None) -> Ids:

@@ -58,6 +58,11 @@ class Explain(Fact):
     top: int = Field(5, ge=1, le=MOST_PATHS, description="How many reasons of each kind to give.")
 
 
+class Known(Query):
+    top: Top = 100
+    skip: int = Field(0, ge=0, description="How many answers to pass over first.")
+
+
 class Similar(Request):
     entity: Label
     top: Top = 10
@@ -67,6 +72,7 @@ class Search(Request):
     text: str = Field("", max_length=MOST_LETTERS, description="Part of a label or display name.")
     kind: Literal["entity", "relation"] = "entity"
     top: Top = 10
+    fuzzy: bool = Field(False, description="If nothing holds the text, give the nearest spellings.")
 
 
 class About(BaseModel):
@@ -76,6 +82,8 @@ class About(BaseModel):
     facts: int
     calibrated: bool = Field(description="Whether answers have probabilities.")
     note: str = Field(description="What the figures mean.")
+    legend: str = Field(description="What the lines of a chain mean.")
+    run: str = Field(description="Tells this run from any other, wherever it is served.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,6 +94,7 @@ class Explained(Prediction):
     similar: list[explanation.Similar]
     note: str
     chains: list[Chain]
+    sentences: list[str]
 
 
 class Refusal(BaseModel):

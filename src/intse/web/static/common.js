@@ -5,14 +5,14 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
-/** A label's display name, with the label after it where the two differ. */
-export function named(label, name) {
-  const shown = [element("bdi", {}, name ?? label)];
-  return name && name !== label ? [...shown, " ", element("bdi", { className: "note" }, label)] : shown;
-}
+export const byId = (id) => document.getElementById(id);
 
-export async function ask(route, parameters = {}) {
-  const response = await fetch(`api/${route}?${new URLSearchParams(parameters)}`).catch(() => {
+export const button = (onclick, ...children) => element("button", { type: "button", onclick }, ...children);
+
+export const ask = (route, parameters = {}) => request(`api/${route}?${new URLSearchParams(parameters)}`);
+
+async function request(address, options) {
+  const response = await fetch(address, options).catch(() => {
     throw new Error("The server does not answer. Is intse serve still running?");
   });
   if (response.ok) return response.json();

@@ -1,106 +1,148 @@
-import { ask, element, named, turns } from "./common.js";
+import { addressOf, queryOf, readQuestion } from "./address.js";
+import { ask, byId, element, turns } from "./common.js";
 import { Completion } from "./completion.js";
+import { figure, REASONS, showEvidence } from "./evidence.js";
+import { FIRST_KNOWN, showKnown } from "./known.js";
+import { lookUp, Unresolved } from "./lookup.js";
+import { chips, named, shortName } from "./names.js";
+import { Verdicts } from "./verdicts.js";
 
 const ANSWERS = 10;
-const REASONS = 2; // of each kind
 const NEIGHBOURS = 8;
 
-const byId = (id) => document.getElementById(id);
-const form = document.querySelector("form");
-const entity = new Completion("entity", 12, () => (relation.label ? predict() : relation.input.focus()));
-const relation = new Completion("relation", 500, () => (entity.label ? predict() : entity.input.focus()));
+const boxes = {
+  entity: new Completion("entity", "entity", () => (boxes.relation.label ? submit() : boxes.relation.input.focus())),
+  relation: new Completion("relation", "relation", () => (boxes.entity.label ? submit() : boxes.entity.input.focus())),
+};
 const nextTurn = turns();
+const starting = start();
 
-async function predict() {
-  if (!entity.label || !relation.label) return;
-  entity.close();
-  relation.close();
+async function start() {
+  const about = await ask("about");
+  const counts = ["entities", "relations", "facts"].map((what) => `${about[what].toLocaleString("en")} ${what}`);
+  byId("about").textContent = `${counts.join(", ")}; model ${about.model}`;
+  byId("meaning").textContent = `${about.note} Open an answer to see its evidence.`;
+  return { legend: about.legend, verdicts: new Verdicts(about.run) };
+}
+
+/** Asks the form's question, and makes it a step in the browser's history. */
+function submit() {
+  const question = { side: byId("side").value, entity: boxes.entity.label, relation: boxes.relation.label };
+  if (!question.entity || !question.relation) return;
+  if (addressOf(question) !== location.hash) history.pushState(null, "", addressOf(question));
+  answer(question);
+}
+
+function followAddress() {
+  const question = readQuestion();
+  byId("side").value = question.side;
+  for (const kind in boxes) boxes[kind].set({ label: question[kind] });
+  if (question.entity && question.relation) return answer(question);
+  nextTurn();
+  show(null);
+  boxes.entity.input.focus();
+}
+
+async function answer(typed) {
   const isNewest = nextTurn();
-  const side = byId("side").value;
-  const given = side === "tail" ? "head" : "tail";
-  const query = { [given]: entity.label, relation: relation.label };
-  const question = [entity.input.value, relation.input.value, "?"];
+  for (const kind in boxes) boxes[kind].close();
+  show("loading");
   try {
-    const [answers, neighbours] = await Promise.all([
-      ask("predict", { ...query, top: ANSWERS, include_known: byId("known").checked }),
-      ask("similar", { entity: entity.label, top: NEIGHBOURS }),
+    const [entity, relation] = await Promise.all([lookUp("entity", typed.entity), lookUp("relation", typed.relation)]);
+    if (!isNewest()) return;
+    const question = { ...typed, entity: entity.label, relation: relation.label };
+    history.replaceState(null, "", addressOf(question));
+    for (const [kind, match] of Object.entries({ entity, relation })) {
+      if (boxes[kind].label === typed[kind]) boxes[kind].set(match); // unless the next question is being typed
+    }
+    const query = queryOf(question);
+    const [{ legend, verdicts }, predicted, known, neighbours] = await Promise.all([
+      starting,
+      ask("predict", { ...query, top: ANSWERS }),
+      ask("known", { ...query, top: FIRST_KNOWN }),
+      ask("similar", { entity: entity.label, top: NEIGHBOURS }).catch(() => []), // refused if training never saw it
     ]);
     if (!isNewest()) return;
-    const [head, link, tail] = (side === "tail" ? question : question.reverse()).map((text) => element("bdi", {}, text));
-    byId("question").replaceChildren(head, " · ", link, " · ", tail);
-    byId("answers").replaceChildren(...answers.map((answer) => answerRow(answer, side)));
-    byId("none").hidden = answers.length > 0;
-    byId("similar").replaceChildren(...neighbours.map(neighbourButton));
-    showError(null);
+    const explain = (label) => ask("explain", { ...query, [question.side]: label, top: REASONS });
+    showQuestion(entity, relation, question.side);
+    showKnown(query, known, explain, legend);
+    const things = predicted.map((found) => ({ label: found[question.side], name: found[`${question.side}_name`] }));
+    const rows = predicted.map((found, place) => {
+      const details = answerDetails(found, named(things[place], things), () => explain(things[place].label), legend);
+      return element("li", {}, details, verdicts.buttons(found));
+    });
+    showPredicted(rows, known.unseen);
+    showNeighbours(neighbours);
+    show("results");
   } catch (error) {
     if (isNewest()) showError(error);
   }
 }
 
-function showError(error) {
-  byId("error").textContent = error?.message;
-  byId("error").hidden = !error;
-  byId("results").hidden = byId("neighbours").hidden = Boolean(error);
+/** One of "loading", "results" and "error", or nothing. Old results stay while new ones load, dimmed and inert. */
+function show(state) {
+  const isLoading = state === "loading";
+  byId("loading").hidden = !isLoading;
+  byId("error").hidden = state !== "error";
+  byId("results").inert = isLoading;
+  if (!isLoading) byId("results").hidden = state !== "results";
 }
 
-function answerRow(answer, side) {
-  const calibrated = answer.probability !== undefined;
+function showError(error) {
+  byId("error").replaceChildren(element("p", {}, error.message));
+  if (error instanceof Unresolved) {
+    byId("error").append(...chips(error.choices, (choice) => askAbout(error.kind, choice)));
+  }
+  show("error");
+}
+
+function askAbout(kind, match) {
+  boxes[kind].set(match);
+  submit();
+}
+
+function showQuestion(entity, relation, side) {
+  const parts = [shortName(entity), shortName(relation), "?"].map((text) => element("bdi", {}, text));
+  const [head, link, tail] = side === "tail" ? parts : parts.reverse();
+  byId("question").replaceChildren(head, " · ", link, " · ", tail);
+  const labels = [entity, relation].filter((thing) => thing.label !== shortName(thing));
+  byId("labels").replaceChildren(...labels.map(({ label }) => element("div", {}, label)));
+}
+
+function showPredicted(rows, unseen) {
+  byId("answers").replaceChildren(...rows);
+  byId("meaning").hidden = rows.length === 0;
+  byId("none").hidden = rows.length > 0;
+  byId("none").textContent = unseen.length
+    ? `Training saw no fact of “${unseen.join("” or “")}”, so the model has nothing to predict from.`
+    : "No candidate is left: each is known already, was rejected, or does not suit this relation.";
+}
+
+function answerDetails(found, name, explain, legend) {
   const summary = element(
     "summary",
     {},
-    element(
-      "span",
-      { className: "answer" },
-      ...named(answer[side], answer[`${side}_name`]),
-      answer.known && element("span", { className: "tag" }, "known"),
-    ),
-    calibrated && element("progress", { value: answer.probability, ariaHidden: "true" }),
-    element("span", { className: "figure" }, (answer.probability ?? answer.score).toFixed(3)),
+    element("span", { className: "answer" }, ...name),
+    found.probability !== undefined && element("progress", { value: found.probability, ariaHidden: "true" }),
+    element("span", { className: "figure" }, figure(found)),
   );
-  const evidence = element("div", { className: "evidence" });
-  const details = element("details", {}, summary, evidence);
-  details.addEventListener("toggle", () => details.open && explain(answer, evidence));
-  return element("li", {}, details);
+  const pane = element("div", { className: "evidence" });
+  const details = element("details", {}, summary, pane);
+  details.addEventListener("toggle", () => details.open && showEvidence(pane, explain(), legend));
+  return details;
 }
 
-async function explain({ head, relation, tail }, evidence) {
-  const { chains, note } = await ask("explain", { head, relation, tail, top: REASONS }).catch((error) => ({
-    chains: [],
-    note: error.message,
-  }));
-  evidence.replaceChildren(...chains.map(chainRow), element("p", { className: "note" }, note));
+function showNeighbours(neighbours) {
+  const things = neighbours.map(({ entity, name }) => ({ label: entity, name }));
+  byId("similar").replaceChildren(...chips(things, (other) => askAbout("entity", other)));
+  byId("neighbours").hidden = things.length === 0;
 }
 
-function chainRow({ start, steps, strength, basis }) {
-  const node = (name) => element("bdi", { className: "node" }, name);
-  const edge = ({ text, arrow }) => element("span", { className: `edge ${arrow}` }, element("bdi", {}, text));
-  return element(
-    "div",
-    { className: "path" },
-    element("div", { className: "chain" }, node(start), ...steps.flatMap((step) => [edge(step), node(step.entity)])),
-    element("p", { className: "note" }, element("b", {}, strength), element("br"), basis),
-  );
-}
-
-function neighbourButton({ entity: label, name, similarity }) {
-  const onclick = () => {
-    entity.set(label, name);
-    predict();
-  };
-  const title = `similarity ${similarity.toFixed(2)}`;
-  return element("button", { className: "node", title, onclick }, name ?? label);
-}
-
-form.addEventListener("submit", (event) => {
+byId("ask").addEventListener("submit", (event) => {
   event.preventDefault();
-  predict();
+  submit();
 });
-byId("side").addEventListener("change", predict);
-byId("known").addEventListener("change", predict);
-entity.input.focus();
-
-ask("about").then((about) => {
-  const counts = ["entities", "relations", "facts"].map((what) => `${about[what].toLocaleString("en")} ${what}`);
-  byId("about").textContent = `${counts.join(", ")}; model ${about.model}`;
-  byId("meaning").textContent = `${about.note} Open an answer to see its evidence.`;
-}, showError);
+byId("side").addEventListener("change", submit);
+addEventListener("popstate", followAddress);
+starting.catch(showError);
+followAddress();
