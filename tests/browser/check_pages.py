@@ -170,6 +170,12 @@ def test_every_known_answer_can_be_seen_apart_from_the_predictions(page, address
     assert not set(page.locator(".answer").all_inner_texts()) & set(PEOPLE[3::4])
 
 
+def test_shared_neighbours_are_given_in_words(page, address):
+    visit(page, address, head="Q4", relation="has city")
+    page.locator("#known").get_by_role("button", name="city 3").click()
+    expect(page.locator(".shared")).to_contain_text(f"city 3 shares 20 of its 20 {BORN_IN} links")
+
+
 @pytest.mark.parametrize("key", ["Enter", "Tab"])
 def test_a_key_never_takes_a_match_for_earlier_text(page, address, key):
     visit(page, address, head="person 5", relation="P27")
@@ -281,6 +287,39 @@ def test_verdicts_keep_to_their_run_and_can_be_taken_back(page, run, split_run):
     page.once("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Clear").click()
     expect(page.locator("#review")).to_be_hidden()
+
+
+def test_a_new_thing_is_described_ranked_and_kept_in_the_address(page, address, run):
+    name = "<u>Zzyzx</u> & co"
+    visit(page, address, head=name, relation="P27")
+    page.get_by_role("button", name="Describe it as a new thing").click()
+    choose(page, "The fact's relation", "born", BORN_IN)
+    choose(page, "The fact's other entity", "city 3", "city 3")
+    expect_question(page, name, "nationality", "?")
+    page.reload()
+    answers = run.with_facts([(name, BORN_IN, "city 3")]).predict(name, "P27")
+    expect(page.locator(".answer > :first-child")).to_have_text(
+        [one.tail_name or one.tail for one in answers]
+    )
+    expect(page.locator("#facts span")).to_have_text([f"{name} · {BORN_IN} · city 3"])
+    expect(page.locator("u, [data-verdict]")).to_have_count(0)
+    page.locator("summary").first.click()
+    steps = [name, BORN_IN, "city 3", "has city", "Côte d'Ivoire"]
+    expect(page.locator(".chain").first.locator("> *")).to_have_text(steps)
+
+    page.get_by_label("Name of the new thing").fill("person 5")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("The graph has “person 5” already")
+    page.get_by_role("button", name="Remove").click()
+    expect(page.get_by_role("alert")).to_contain_text("Add at least one fact")
+
+
+@pytest.mark.parametrize(
+    ("fact", "message"), [('["tail","P27","Atlantis"]', "has no “Atlantis”"), ('["tail","P2', "is damaged")]
+)
+def test_a_bad_fact_in_the_address_is_refused(page, address, fact, message):
+    visit(page, address, head="newcomer", relation=BORN_IN, fact=fact)
+    expect(page.get_by_role("alert")).to_contain_text(message)
 
 
 def expect_evidence_to_fit_a_phone(page):

@@ -80,6 +80,13 @@ def test_the_weakest_relations_leave_out_the_best_and_those_with_few_facts(run):
     assert list(standing.weakest_relations(replace(measured, by_relation=rows))) == ["worst", "middling"]
 
 
+def test_a_suggestion_shows_its_shared_neighbours(run, tmp_path, monkeypatch):
+    fact = ("Q4", "has city", "city 3")
+    monkeypatch.setattr(run, "suggest", lambda **options: run.score([fact]))
+    (overlap,) = run.explain(*fact).overlaps
+    assert overlap.text in Page(run.report(tmp_path)).text
+
+
 def test_a_targets_figures_come_first_and_every_relation_is_in_the_table(tmp_path):
     facts = [
         (f"e{n}", relation, f"e{(n + step) % 20}")

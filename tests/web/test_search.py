@@ -32,3 +32,9 @@ def test_a_label_comes_before_those_that_differ_from_it_only_in_case():
 @pytest.mark.parametrize(("text", "labels"), [("zurick", ["Q1"]), ("sea oter", ["sea otter"]), ("xyz", [])])
 def test_a_misspelt_name_finds_the_nearest(text, labels):
     assert [match.label for match in SEARCH.nearest(text, 1)] == labels
+
+
+def test_the_last_part_of_an_iri_is_its_name():
+    labels = ["http://a.example/g1", "http://a.example/g10"]
+    found = LabelSearch(Vocabulary("entity", labels), np.array([1, 1, 0])).find("G1", 2)
+    assert [(match.label, match.exact) for match in found] == [(labels[0], True), (labels[1], False)]

@@ -64,9 +64,28 @@ def test_explain_draws_each_step_the_way_that_its_fact_points(client):
 
 
 def test_explain_gives_the_reason_and_shared_neighbours_in_words(client, run):
-    explained, own = client.get("/api/explain", params=FACT).json(), run.explain(*MISSING)
+    fact = {"head": "Q4", "relation": "has city", "tail": "city 3"}
+    explained, own = client.get("/api/explain", params=fact).json(), run.explain(**fact)
+    assert explained["sentences"][0].startswith("city 3 shares 20 of its 20 ")
     assert explained["reason"] == own.reason(run.graph)
     assert explained["sentences"] == [overlap.text for overlap in own.overlaps]
+
+
+def test_added_facts_hold_for_their_request_alone(client, run):
+    birth, nationality = ("newcomer", BORN_IN, "city 3"), ("newcomer", "P27", "Q4")
+    added, fact = [dict(zip(FACT, birth, strict=True))], dict(zip(FACT, nationality, strict=True))
+    query, extended = {"head": "newcomer", "relation": "P27"}, run.with_facts([birth])
+
+    (answers,) = client.post("/api/predict", json={"queries": [query], "facts": added}).json()
+    assert answers == plain(extended.predict(**query))
+    assert answers[0]["tail"] == "Q4"
+    scored = client.post("/api/score", json={"facts": [fact], "with_facts": added}).json()
+    assert scored == plain(extended.score([nationality]))
+    explained = client.post("/api/explain", json={**fact, "facts": added}).json()
+    assert explained["paths"][0]["facts"] == [list(birth), ["Q4", "has city", "city 3"]]
+
+    assert client.post("/api/predict", json={"queries": [query]}).status_code == 400
+    assert client.post("/api/score", json={"facts": [fact]}).json()[0]["score"] is None
 
 
 def test_known_answers_come_with_a_count_and_in_pages(client):
@@ -141,6 +160,8 @@ def test_a_bad_question_is_refused_with_its_reason(client, route, asked, status,
         ("predict", {"json": {"queries": [QUERY] * (schema.MOST_QUERIES + 1)}}, 422, "queries: .* at most"),
         ("score", {"json": {"facts": [FACT] * (schema.MOST_FACTS + 1)}}, 422, "facts: .* at most"),
         ("score", {"json": {"facts": [{**FACT, "tail": 7}]}}, 422, r"facts\.0\.tail: "),
+        ("explain", {"json": {**FACT, "facts": [FACT] * (schema.MOST_FACTS + 1)}}, 422, "facts: .* at most"),
+        ("explain", {"json": {**FACT, "facts": [{**FACT, "relation": "P99"}]}}, 400, "Unknown relation"),
         ("score", {"content": b"{"}, 422, "The body: JSON"),
         ("predict", {"content": rb'{"queries": [{"head": "\ud800"}]}'}, 422, "head: "),
         ("predict", {"content": rb'{"queries": [{}], "\ud800": 1}'}, 422, "string"),

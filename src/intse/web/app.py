@@ -2,9 +2,10 @@
 
 import asyncio
 import hashlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
+from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -17,6 +18,7 @@ from starlette.exceptions import HTTPException
 from intse.answers.embeddings import Neighbour
 from intse.answers.prediction import Prediction
 from intse.errors import IntseError
+from intse.graph.graph import Triple
 from intse.web import display, schema
 from intse.web.guard import Guard, refusal
 from intse.web.known import KnownAnswers, KnownPage
@@ -77,11 +79,30 @@ def _add_model_routes(app: FastAPI, run: "Run") -> None:
     async def answer(work: Callable[[], Any]) -> JSONResponse:
         return await asyncio.wrap_future(worker.submit(lambda: JSONResponse(work())))
 
-    def ranked(query: schema.Query, ranking: schema.Ranking) -> list[dict[str, Any]]:
-        found = run.predict(
+    # The explorer sends the same facts again with each answer that is opened.
+    @lru_cache(1)
+    def extended(facts: tuple[Triple, ...]) -> "Run":
+        return run.with_facts(list(facts))
+
+    def knowing(facts: Sequence[schema.Fact]) -> "Run":
+        return extended(tuple(fact.triple for fact in facts)) if facts else run
+
+    def ranked(
+        query: schema.Query, ranking: schema.Ranking, facts: Sequence[schema.Fact] = ()
+    ) -> list[dict[str, Any]]:
+        found = knowing(facts).predict(
             query.head, query.relation, query.tail, top=ranking.top, include_known=ranking.include_known
         )
         return [prediction.to_dict() for prediction in found]
+
+    def explained(asked: schema.Explain, facts: Sequence[schema.Fact] = ()) -> dict[str, Any]:
+        found = knowing(facts).explain(*asked.triple, top=asked.top)
+        return {
+            **found.to_dict(),
+            "reason": found.reason(run.graph),
+            "chains": list(map(asdict, drawing.chains(found))),
+            "sentences": drawing.sentences(found),
+        }
 
     @app.get("/api/predict", response_model=list[Prediction])
     async def predict(asked: Annotated[schema.PredictOne, Query()]) -> JSONResponse:
@@ -91,28 +112,23 @@ def _add_model_routes(app: FastAPI, run: "Run") -> None:
     @app.post("/api/predict", response_model=list[list[Prediction]])
     async def predict_many(asked: schema.PredictMany) -> JSONResponse:
         """The answers to each query, in order."""
-        return await answer(lambda: [ranked(query, asked) for query in asked.queries])
+        return await answer(lambda: [ranked(query, asked, asked.facts) for query in asked.queries])
 
     @app.post("/api/score", response_model=list[Prediction])
     async def score(asked: schema.Score) -> JSONResponse:
         """One result for each fact, in order. A fact with an unknown label has a null score."""
-        facts = [(fact.head, fact.relation, fact.tail) for fact in asked.facts]
-        return await answer(lambda: [prediction.to_dict() for prediction in run.score(facts)])
+        facts = [fact.triple for fact in asked.facts]
+        return await answer(lambda: [found.to_dict() for found in knowing(asked.with_facts).score(facts)])
 
     @app.get("/api/explain", response_model=schema.Explained)
     async def explain(asked: Annotated[schema.Explain, Query()]) -> JSONResponse:
         """The known facts that support this one."""
+        return await answer(lambda: explained(asked))
 
-        def explained() -> dict[str, Any]:
-            found = run.explain(asked.head, asked.relation, asked.tail, top=asked.top)
-            return {
-                **found.to_dict(),
-                "reason": found.reason(run.graph),
-                "chains": list(map(asdict, drawing.chains(found))),
-                "sentences": drawing.sentences(found),
-            }
-
-        return await answer(explained)
+    @app.post("/api/explain", response_model=schema.Explained)
+    async def explain_with(asked: schema.ExplainWith) -> JSONResponse:
+        """The same, as if some more facts were known."""
+        return await answer(lambda: explained(asked, asked.facts))
 
     @app.get("/api/known", response_model=KnownPage)
     async def known(asked: Annotated[schema.Known, Query()]) -> JSONResponse:
@@ -160,7 +176,7 @@ def _add_graph_routes(app: FastAPI, run: "Run") -> None:
 
 def _fingerprint(run: "Run") -> str:
     """It outlasts a move of the folder, and a review. The history has timings, so two trainings differ."""
-    trained = run.settings, run.history, list(run.graph.entities.labels), list(run.graph.relations.labels)
+    trained = run.history, list(run.graph.entities.labels), list(run.graph.relations.labels)
     return hashlib.sha256(ascii(trained).encode()).hexdigest()[:16]
 
 

@@ -14,8 +14,13 @@ def readable(graph: Graph) -> Graph:
     return replace(graph, entities=_readable(graph.entities), relations=_readable(graph.relations))
 
 
+def short_name(vocabulary: Vocabulary, label: str) -> str:
+    """Its display name, or else the last part of an IRI. static/names.js does the same in the explorer."""
+    return vocabulary.names.get(label) or _last_part(label)
+
+
 def _readable(vocabulary: Vocabulary) -> Vocabulary:
-    names = {label: vocabulary.names.get(label) or _last_part(label) for label in vocabulary.labels}
+    names = {label: short_name(vocabulary, label) for label in vocabulary.labels}
     uses = Counter(names.values())
     sharing = {label: (name, _last_part(label)) for label, name in names.items() if uses[name] > 1}
     uses_with_part = Counter(sharing.values())

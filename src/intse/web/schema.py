@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from intse.answers import explanation
 from intse.answers.prediction import Prediction
+from intse.graph.graph import Triple
 from intse.web.display import Chain
 
 MOST_ANSWERS = 1000
@@ -28,6 +29,20 @@ class Fact(Request):
     relation: Label
     tail: Label
 
+    @property
+    def triple(self) -> Triple:
+        return self.head, self.relation, self.tail
+
+
+Additions = Annotated[
+    list[Fact],
+    Field(
+        default_factory=list,
+        max_length=MOST_FACTS,
+        description="Answer as if these facts were known too. They may name new entities.",
+    ),
+]
+
 
 class Query(Request):
     """Two of the three; the third is predicted."""
@@ -48,14 +63,20 @@ class PredictOne(Ranking, Query):
 
 class PredictMany(Ranking):
     queries: list[Query] = Field(min_length=1, max_length=MOST_QUERIES)
+    facts: Additions
 
 
 class Score(Request):
-    facts: list[Fact] = Field(min_length=1, max_length=MOST_FACTS)
+    facts: list[Fact] = Field(min_length=1, max_length=MOST_FACTS, description="The facts to score.")
+    with_facts: Additions
 
 
 class Explain(Fact):
     top: int = Field(5, ge=1, le=MOST_PATHS, description="How many reasons of each kind to give.")
+
+
+class ExplainWith(Explain):
+    facts: Additions
 
 
 class Known(Query):

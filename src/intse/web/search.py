@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from intse.graph.graph import Ids, Vocabulary
+from intse.web.naming import short_name
 
 _MOST_TRIGRAMS = 12
 _MOST_COMPARED = 200
@@ -34,10 +35,11 @@ class LabelSearch:
         self._commonest_first = np.argsort(-self._facts, kind="stable")
         labels = (vocabulary.labels[found] for found in self._commonest_first.tolist())
         # With a line each for the label and the name, one substring test finds either's start or whole.
-        self._texts = pa.array(
-            [f"\n{_folded(label)}\n{_folded(vocabulary.names.get(label, ''))}\n" for label in labels],
-            pa.large_string(),
-        )
+        self._texts = pa.array(list(map(self._lines, labels)), pa.large_string())
+
+    def _lines(self, label: str) -> str:
+        name = short_name(self._vocabulary, label)
+        return f"\n{_folded(label)}\n{_folded(name) if name != label else ''}\n"
 
     def find(self, text: str, top: int) -> list[Match]:
         """Whole matches, then those at the start, at a word's start and elsewhere; commonest first."""
@@ -76,7 +78,7 @@ class LabelSearch:
 
     def _match(self, found: int, wanted: str) -> Match:
         label = self._vocabulary.labels[found]
-        exact = wanted in (_folded(label), _folded(self._vocabulary.shown(label)))
+        exact = wanted in (_folded(label), _folded(short_name(self._vocabulary, label)))
         return Match(label, self._vocabulary.names.get(label), int(self._facts[found]), exact)
 
 

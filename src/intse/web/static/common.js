@@ -11,6 +11,11 @@ export const button = (onclick, ...children) => element("button", { type: "butto
 
 export const ask = (route, parameters = {}) => request(`api/${route}?${new URLSearchParams(parameters)}`);
 
+export function post(route, body) {
+  const headers = { "Content-Type": "application/json" };
+  return request(`api/${route}`, { method: "POST", headers, body: JSON.stringify(body) });
+}
+
 async function request(address, options) {
   const response = await fetch(address, options).catch(() => {
     throw new Error("The server does not answer. Is intse serve still running?");
