@@ -3,15 +3,24 @@
 row = own part + W f + V ReLU(U f), for features f. It has no biases, so no features add nothing.
 """
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from intse.graph.graph import Arrays
 from intse.models.randomness import drawing_from
+from intse.models.texts import FEATURES
 
 PREFIX = "side_map."  # of its names among a run's weights
 _GAIN = 4.0  # features have length 1, at which the map would learn more slowly than the rows
 _ROWS_AT_ONCE = 4096
+
+
+def mapped_entities(weights: Arrays) -> NDArray[np.bool_] | None:
+    """Which of a run's entities have a row from side information, whether or not they are in a fact."""
+    has_map = FEATURES in weights and any(name.startswith(PREFIX) for name in weights)
+    return weights[FEATURES].view(np.uint16).any(1) if has_map else None
 
 
 class SideMap(nn.Module):

@@ -4,7 +4,9 @@ import copy
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -20,6 +22,7 @@ class Table(nn.Module):
         self.bias = nn.Parameter(torch.zeros(count)) if bias else None
         self.sparse_gradient = False
         self.texts: TextTable | None = None  # of a finished run's entities
+        self.is_mapped: NDArray[np.bool_] | None = None  # which of its trained rows have side information
 
     @property
     def device(self) -> torch.device:

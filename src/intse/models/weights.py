@@ -11,7 +11,7 @@ from intse.hardware import ordinary_torch
 from intse.models import MODELS, Model, model_class
 from intse.models.base import hollow
 from intse.models.randomness import SkippingFills, drawing_from
-from intse.models.side_map import PREFIX
+from intse.models.side_map import PREFIX, mapped_entities
 from intse.models.texts import TextTable
 from intse.settings import Architecture
 
@@ -60,6 +60,7 @@ def model_with(weights: Arrays, sizes: tuple[int, int], settings: Architecture) 
 def restored_model(graph: Graph, settings: Architecture, weights: Arrays, device: torch.device) -> Model:
     """In eval mode. On the CPU it shares the arrays' memory."""
     model = model_with(weights, graph.sizes, settings).to(device).eval()
+    model.entities.is_mapped = mapped_entities(weights)
     if texts := TextTable.saved_in(weights):
         model.entities.texts = texts.to(device)
     return model

@@ -94,14 +94,15 @@ def resolve(chosen: Chosen, given: Circumstances, models: Mapping[str, type[Mode
             decisions += _gentle_update(_combined(decisions), chosen, given.new_share)
     else:
         decisions = [_published(name, model, preset, given.size)]
-    decisions += _side_map(chosen, given)
+    is_taught = chosen.get("teacher_dimension", _combined(decisions).get("teacher_dimension", 0)) > 0
+    decisions += _side_map(chosen, given, is_taught)
     decisions.append(Decision(f"what makes it {name}", {**model.defining}))
     decisions.append(Decision("a cap on held-out facts", {"holdout": given.holdout}))
     if given.parent:
         decisions.append(_from_parent(given.parent, name, chosen))
+    if given.side_trial and not given.side_trial.is_better:  # the user's own size was on trial too
+        chosen = {name: value for name, value in chosen.items() if name != "side_units"}
     decisions.append(Decision("your choices", {**chosen, **_limits(chosen, _combined(decisions))}))
-    if given.side_trial and not given.side_trial.is_better:  # `side_trial` is the user's choice too
-        decisions.append(Decision("the trial", {"side_units": 0, "own_dropout": 0.0}))
 
     settings = Settings(**_combined(decisions))
     is_on_trial = given.teacher_trial == "untried" and 0 < teacher == settings.teacher_dimension
@@ -127,28 +128,25 @@ def _recipe(chosen: Chosen, given: Circumstances, teacher: int) -> list[Decision
     return decisions
 
 
-def _side_map(chosen: Chosen, given: Circumstances) -> list[Decision]:
+def _side_map(chosen: Chosen, given: Circumstances, is_taught: bool) -> list[Decision]:
     if not given.side_kinds or chosen.get("side_units") == 0:
         return []
     kinds, trial = " and ".join(given.side_kinds), given.side_trial
     values = recipe.with_side_map(given.size, given.side_kinds)
     if given.parent and given.side_is_parents:
         kept = {name: getattr(given.parent, name) for name in values}
-        return [Decision(f"the parent run's use of {kinds}", kept)]
+        return [Decision(f"the parent run's use of {kinds}", kept, is_finding=True)]
     if trial:
-        figures = f"validation MRR {trial.mrr:.3f} against {trial.mrr_without:.3f} in a trial"
-        if not trial.is_better:
-            return [
-                Decision(f"no {kinds} in the embeddings, for no clear gain ({figures})", {}, is_finding=True)
-            ]
-        return [Decision(f"{kinds} in the embeddings, for a clear gain ({figures})", values, is_finding=True)]
-    if not given.can_validate and chosen.get("side_trial", True):
-        return [
-            Decision(
-                f"no {kinds} in the embeddings, with no validation facts to try them on", {}, is_finding=True
-            )
-        ]
-    return [Decision(f"{kinds} in the embeddings", values)]
+        is_kept = trial.is_better and not is_taught
+        gain = (
+            "a clear gain" if is_kept else "less than a teacher gains" if trial.is_better else "no clear gain"
+        )
+        why = f", for {gain} in a trial (validation MRR {trial.mrr:.3f} against {trial.mrr_without:.3f})"
+    else:
+        is_kept = given.can_validate or not chosen.get("side_trial", True)
+        why = "" if is_kept else ", with no validation facts to try them on"
+    reason = f"{'' if is_kept else 'no '}{kinds} in the embeddings{why}"
+    return [Decision(reason, values if is_kept else {}, is_finding=True)]
 
 
 def _default_teacher(model: str, chosen: Chosen, given: Circumstances) -> int:

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -67,8 +68,8 @@ class Encoder:
 
     def _identity(self) -> str:
         """A folder's model may be trained further under the same name."""
-        folder = Path(self.name).expanduser()
-        if self.name == DEFAULT_ENCODER or not (folder / "config.json").is_file():
+        folder = Path(_expanded(self.name))
+        if not (self.is_asked_for and folder.is_dir()):
             return self.name
         files = sorted(folder.resolve().iterdir())
         return repr([(str(file), file.stat().st_mtime_ns) for file in files if file.is_file()])
@@ -83,7 +84,7 @@ def _loaded(name: str, device: torch.device) -> Any:
     try:
         with drawing_from(torch.Generator()), _without_progress_bars():
             model = library.SentenceTransformer(
-                str(Path(name).expanduser()) if name.startswith("~") else name,
+                _expanded(name),
                 device=str(device),
                 trust_remote_code=False,
             )
@@ -107,6 +108,10 @@ def _without_progress_bars() -> Iterator[None]:
         yield
     finally:
         bars.set_tqdm_hook(hook)
+
+
+def _expanded(name: str) -> str:
+    return os.path.expanduser(name)  # noqa: PTH111, as a path would turn a hub name's slash on Windows
 
 
 def _digest(text: str) -> bytes:

@@ -1,5 +1,7 @@
 """Estimates of what training costs in time and memory, and refusing a job that cannot fit."""
 
+import math
+
 import torch
 
 from intse.errors import IntseError
@@ -37,7 +39,7 @@ def ranking_in_examples(model: Model, fact_count: int, candidate_count: int) -> 
     return 2 * fact_count * _QUERY_IN_EXAMPLES * query
 
 
-def check_fits(graph: Graph, settings: Settings, device: torch.device) -> None:
+def check_fits(graph: Graph, settings: Settings, device: torch.device, feature_count: int = 0) -> None:
     model = outline(graph.sizes, settings)
     in_table = len(graph.entities) * (settings.dimension + model.entity_bias)
     others = model.parameter_count() + sum(tensor.numel() for tensor in model.buffers())
@@ -52,6 +54,10 @@ def check_fits(graph: Graph, settings: Settings, device: torch.device) -> None:
         * example_values(model, settings)
         * (2 if settings.teacher_dimension else 1)
     )
+    if settings.side_units:  # its features, and the map's work on a step's entities
+        mapped = min(len(graph.entities), (settings.candidates or math.inf) + 2 * settings.batch_size)
+        weights += 2 * feature_count * len(graph.entities)
+        working += _BYTES_PER_WORKING_VALUE * mapped * (feature_count + settings.side_units)
     if weights + working > (free := free_memory(device)):
         widest = "teacher_dimension" if settings.teacher_dimension > settings.dimension else "dimension"
         smaller = "batch_size" if working > weights else widest

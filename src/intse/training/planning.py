@@ -82,7 +82,9 @@ def plan(
     # Settings are checked before the texts are encoded too, since that may take long.
     resolve({**chosen, "side_units": 0}, circumstances, MODELS)
     planned = _with_side(planned, parent, device, progress)
-    check_fits(graph, planned.resolved().settings, device)
+    check_fits(
+        graph, planned.resolved().settings, device, planned.side[FEATURES].shape[1] if planned.side else 0
+    )
     return planned
 
 

@@ -34,6 +34,8 @@ def resumed_settings(record: Record, graph: Graph, chosen: Mapping[str, Any]) ->
     settings = record.settings
     changed = {name: value for name, value in chosen.items() if value != getattr(settings, name)}
     changed.pop("checkpoint_seconds", None)  # changes no result
+    if settings.side_trial and not settings.side_units:  # the map lost its trial
+        changed.pop("side_units", None)
     for name, value in changed.items():
         old = getattr(settings, name)
         if name in LIMITS and can_be_extended(record) and 0 < old < value:

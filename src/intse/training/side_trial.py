@@ -18,8 +18,8 @@ from intse.training.schedule import SHAPES, Budget
 from intse.training.trainer import step_from
 from intse.training.validation import Validator
 
-_SHARE = 0.04  # of the run's budget, for each training
-_LEAST_STEPS = 200
+_SHARE, _MOST_SHARE = 0.025, 0.1  # of the run's budget, for each training
+_LEAST_STEPS, _LEAST_SECONDS = 200, 10
 _STANDARD_ERRORS = 2  # by which side information must lead
 
 
@@ -52,7 +52,11 @@ def try_side(
 
 def _budget(settings: Settings, steps_per_epoch: int) -> Budget:
     steps = min(settings.epochs * steps_per_epoch or math.inf, settings.steps or math.inf)
-    return Budget(min(steps, max(_SHARE * steps, _LEAST_STEPS)), _SHARE * settings.time_limit or math.inf)
+    seconds = settings.time_limit or math.inf
+    return Budget(
+        min(steps, max(_SHARE * steps, _LEAST_STEPS)),
+        min(_MOST_SHARE * seconds, max(_SHARE * seconds, _LEAST_SECONDS)),
+    )
 
 
 def _with_telling_facts(data: TrainingData) -> TrainingData:
