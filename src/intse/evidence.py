@@ -67,7 +67,8 @@ def fit_evidence(
     progress(Update("Counting paths", 0))
     types = relation_types(graph.entities, graph.train, len(graph.relations))
     choices = choices_in(inherited) if inherits else {}
-    statistics = GraphStatistics(graph.sizes, graph.train, choices, settings.seed, types)
+    mapped = scorer.model.entities.is_mapped
+    statistics = GraphStatistics(graph.sizes, graph.train, choices, settings.seed, types, mapped)
     counts = statistics.counts()  # first, so that the memory that counting takes is given back
     with keeping_freed_memory():
         if inherits:

@@ -293,7 +293,8 @@ class Run:
 
         graph, facts = self.graph, self._saved.trained_facts
         types = relation_types(graph.entities, facts, len(graph.relations))
-        return GraphStatistics(graph.sizes, facts, self._saved.counts, self.settings.seed, types)
+        mapped = self.model.entities.is_mapped if self.settings.side_units else None
+        return GraphStatistics(graph.sizes, facts, self._saved.counts, self.settings.seed, types, mapped)
 
     def _relation_id(self, relation: str | None) -> int | None:
         """None for every relation."""

@@ -16,7 +16,8 @@ from intse.errors import IntseError
 from intse.graph.graph import Vocabulary
 from intse.models import MODELS
 from intse.models.texts import TextTable
-from intse.rerank.text_features import naming, similarities
+from intse.rerank.text_features import TextContext, naming, similarities
+from intse.rules.statistics import GraphStatistics
 from intse.settings.groups import DEFAULT_ENCODER
 from intse.side import encoder
 from intse.side.new_entities import side_rows
@@ -78,7 +79,15 @@ def test_texts_win_their_trial_and_answer_for_entities_in_no_fact(tmp_path, stan
 
     monkeypatch.setattr(encoder, "_loaded", None)  # a finished run needs no encoder
     assert SavedRun(run.path).ranks["test"][:8].tolist() == [1] * 8
-    assert intse.load(run.path).predict("person0", "lives_in", include_known=True)[0].tail == "town0"
+    run = intse.load(run.path)
+    assert run.predict("person73", "lives_in", include_known=True)[0].tail == "town1"
+    assert "person73" in [
+        fact.head for fact in run.predict(None, "lives_in", "town1", top=20, include_known=True)
+    ]
+    assert (
+        run.with_facts([("ann", "lives_in", "town2")]).score([("ann", "lives_in", "town1")])[0].probability
+        < 0.5
+    )
 
 
 def test_useless_vectors_lose_their_trial_and_change_nothing(tmp_path):
@@ -171,6 +180,15 @@ def test_names_are_found_in_other_texts():
     assert found["is_named"].tolist() == [True, False, False, False]
     assert found["is_named_early"][0] == pytest.approx(5**-0.5)
     assert found["name_in_name"].tolist() == [0, 0, 0.5, 0]
+
+
+def test_an_answer_is_compared_with_neighbours_other_than_itself():
+    vectors = torch.tensor([[0, 0], [1, 0], [0.6, 0.8], [0, 1]])
+    statistics = GraphStatistics((4, 2), np.array([[0, 0, 1], [0, 1, 2]]), {})
+    context = TextContext(TextTable(vectors, hashed_words([""] * 4)), statistics)
+    facts = np.array([[0, 0, 2], [0, 0, 1], [0, 1, 3]])
+    assert context.likeness_to_answers(facts) == pytest.approx([0.6, 0, 0.8])
+    assert context.likeness_to_neighbours(facts)[0] == pytest.approx([1.6 / 3.2**0.5, 0.6, 0.8 / 3.2**0.5])
 
 
 def test_vectors_are_read_in_every_layout(saved, tmp_path):

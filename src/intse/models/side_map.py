@@ -20,7 +20,7 @@ _ROWS_AT_ONCE = 4096
 def mapped_entities(weights: Arrays) -> NDArray[np.bool_] | None:
     """Which of a run's entities have a row from side information, whether or not they are in a fact."""
     has_map = FEATURES in weights and any(name.startswith(PREFIX) for name in weights)
-    return weights[FEATURES].view(np.uint16).any(1) if has_map else None
+    return np.asarray(weights[FEATURES].view(np.uint16).any(1)) if has_map else None
 
 
 class SideMap(nn.Module):

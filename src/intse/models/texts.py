@@ -28,6 +28,9 @@ class TextTable:
         vectors = torch.from_numpy(arrays[FEATURES])[:, : len(arrays[TEXT_CENTRE])]
         return cls(vectors.float().contiguous(), arrays[WORDS])
 
+    def __deepcopy__(self, memo: dict[int, object]) -> "TextTable":
+        return self  # it is large, and never changed
+
     def to(self, device: torch.device) -> "TextTable":
         return replace(self, vectors=self.vectors.to(device))
 

@@ -10,6 +10,7 @@ from intse.evaluation.fact_scores import two_way_scores
 from intse.evaluation.scorer import Scorer
 from intse.graph.graph import Facts
 from intse.rerank.features import as_matrix, describe
+from intse.rerank.text_features import TextContext
 from intse.rules.arrays import Floats, blocks
 from intse.rules.statistics import GraphStatistics
 
@@ -28,7 +29,10 @@ class Describer:
 
     def __init__(self, scorer: Scorer, statistics: GraphStatistics, names: Sequence[str] = ()) -> None:
         self.scorer, self.statistics = scorer, statistics
-        self._describe = partial(describe, statistics, texts=scorer.model.entities.texts)
+        texts = scorer.model.entities.texts
+        self._describe = partial(
+            describe, statistics, context=TextContext(texts, statistics) if texts else None
+        )
         self.names = list(names or self._describe(statistics.facts[:1], np.zeros((2, 1))))
 
     def __call__(self, facts: Facts, scores: Floats | None = None) -> Candidates:

@@ -13,8 +13,7 @@ import numpy as np
 
 from intse.graph.answers import both_directions
 from intse.graph.graph import Facts
-from intse.models.texts import TextTable
-from intse.rerank.text_features import naming, similarities
+from intse.rerank.text_features import TextContext, naming, similarities
 from intse.rules.arrays import Flags, Floats, highest, places_in_runs, runs, totals
 from intse.rules.overlap import PATHS_PER_RELATION
 from intse.rules.path_rules import confidence
@@ -41,7 +40,7 @@ _FAINT = 1e-3  # a confidence that says next to nothing
 
 
 def describe(
-    statistics: GraphStatistics, facts: Facts, scores: Floats, texts: TextTable | None = None
+    statistics: GraphStatistics, facts: Facts, scores: Floats, context: TextContext | None = None
 ) -> Features:
     """Every feature of these facts, given the network's `two_way_scores`."""
     directed = both_directions(facts, statistics.relation_count)
@@ -55,9 +54,13 @@ def describe(
         **_of_askers(statistics, directed),
         **_of_traits(statistics, directed),
     }
-    if texts is not None:
-        features["text.cosine"] = similarities(texts, facts[:, 0], facts[:, 2])
-        of_queries |= naming(texts, directed[:, 0], directed[:, 2])
+    if context is not None:
+        of_neighbours = context.likeness_to_neighbours(facts)
+        features["text.cosine"] = similarities(context.texts, facts[:, 0], facts[:, 2])
+        features["text.neighbourhoods"] = of_neighbours[2]
+        of_queries["text.neighbours"] = of_neighbours[:2].ravel()
+        of_queries["text.answers"] = context.likeness_to_answers(directed)
+        of_queries |= naming(context.texts, directed[:, 0], directed[:, 2])
     for name, values in of_queries.items():
         from_head, from_tail = values.reshape(2, -1)
         features |= _by_side(name, from_head, from_tail, tail_query_is_narrow)

@@ -13,10 +13,16 @@ class Constraints:
     """Rules out labels that training never saw, types that a relation does not take, and unheard-of loops."""
 
     def __init__(
-        self, facts: Facts, entity_count: int, relation_count: int, types: RelationTypes | None
+        self,
+        facts: Facts,
+        entity_count: int,
+        relation_count: int,
+        types: RelationTypes | None,
+        mapped: Flags | None = None,
     ) -> None:
+        """`mapped` entities have a row from their side information, even if they are in no fact."""
         heads, relations, tails = facts.T
-        self.trained_entities = np.zeros(entity_count, bool)
+        self.trained_entities = np.zeros(entity_count, bool) if mapped is None else mapped.copy()
         self.trained_entities[heads] = self.trained_entities[tails] = True
         self.new_entities = np.zeros(entity_count, bool)  # those of them whose rows are folded in
         self.trained_relations = np.bincount(relations, minlength=relation_count) > 0

@@ -7,6 +7,7 @@ import numpy as np
 from intse.graph.answers import AnswerIndex, ExtendedIndex
 from intse.graph.graph import Arrays, Facts, Ids, Vocabulary
 from intse.graph.types import RelationTypes
+from intse.rules.arrays import Flags
 from intse.rules.constraints import Constraints
 from intse.rules.extended_paths import ExtendedFinder
 from intse.rules.overlap import Overlap, choose_overlap_paths
@@ -29,8 +30,10 @@ class GraphStatistics:
         counts: Arrays,
         seed: int = 0,
         types: RelationTypes | None = None,
+        mapped: Flags | None = None,
     ) -> None:
         self.facts, self._counts, self._seed, self._types = facts, dict(counts), seed, types
+        self._mapped = mapped
         self.entity_count, self.relation_count = sizes
         self.relation_sizes = np.bincount(facts[:, 1], minlength=self.relation_count)
 
@@ -52,7 +55,7 @@ class GraphStatistics:
 
     @cached_property
     def constraints(self) -> Constraints:
-        return Constraints(self.facts, self.entity_count, self.relation_count, self._types)
+        return Constraints(self.facts, self.entity_count, self.relation_count, self._types, self._mapped)
 
     @cached_property
     def rules(self) -> PathRules:

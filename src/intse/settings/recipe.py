@@ -134,10 +134,9 @@ def _length(size: GraphSize, values: Values) -> Values:
 
 def with_side_map(size: GraphSize, kinds: tuple[str, ...]) -> Values:
     """An entity with few facts has most to gain from the map, but types alone cannot stand for it."""
-    leans_on_map = not size.is_dense and kinds != ("types",)
-    return (
-        {"side_units": 512, "own_dropout": 0.8} if leans_on_map else {"side_units": 128, "own_dropout": 0.1}
-    )
+    if size.is_dense or kinds == ("types",):
+        return {"side_units": 128, "own_dropout": 0.1}
+    return {"side_units": 512, "own_dropout": 0.85}
 
 
 def affordable_teacher(size: GraphSize, seconds: float) -> int:
