@@ -8,10 +8,32 @@ The folder TEXTS holds DATA-texts.tsv.gz for each graph. Finished runs are reuse
 import argparse
 from pathlib import Path
 
+import numpy as np
 from accuracy import trained
 from printing import print_table
 
-COLUMNS = ("Graph", "Seconds", "Texts", "MRR", "Hits@10", "MRR with evidence", "Hits@1", "Hits@10")
+from intse.evaluation.metrics import ranked_facts
+from intse.storage.saved import SavedRun
+
+COLUMNS = (
+    "Graph",
+    "Seconds",
+    "Texts",
+    "MRR",
+    "Hits@10",
+    "MRR with evidence",
+    "Hits@1",
+    "Hits@10",
+    "MRR, both ends trained",
+)
+
+
+def mrr_between_trained_entities(run):
+    """With evidence. An entity in no training fact stands out, as a benchmark has it for a held-out one."""
+    ranks = SavedRun(run.path).ranks
+    facts = ranked_facts(run.graph, ranks, "test")
+    are_trained = np.isin(facts[:, ::2], run.graph.train[:, ::2]).all(1)
+    return np.mean(1 / ranks["test.evidence"].reshape(2, -1)[:, are_trained])
 
 
 def row(job, texts, out):
@@ -23,6 +45,7 @@ def row(job, texts, out):
         run, use = trained(data, seconds, 0, out / "accuracy"), "none"
     alone = run.summary()["test"]
     figures = [alone["mrr"], alone["hits@10"], *map(alone["with_evidence"].get, ("mrr", "hits@1", "hits@10"))]
+    figures.append(mrr_between_trained_entities(run))
     return Path(data).name, seconds, use, *(f"{figure:.3f}" for figure in figures)
 
 

@@ -132,11 +132,14 @@ def _length(size: GraphSize, values: Values) -> Values:
     return {"steps": min(max(steps, _LEAST_STEPS), _MOST_STEPS), "first_cycle": max(cycle, _LEAST_CYCLE)}
 
 
-def with_side_map(size: GraphSize, kinds: tuple[str, ...]) -> Values:
+def with_side_map(size: GraphSize, kinds: tuple[str, ...], usual: Values) -> Values:
     """An entity with few facts has most to gain from the map, but types alone cannot stand for it."""
     if size.is_dense or kinds == ("types",):
         return {"side_units": 128, "own_dropout": 0.1}
-    return {"side_units": 512, "own_dropout": 0.85}
+    values: Values = {"side_units": 512, "own_dropout": 0.85}
+    if usual.get("dimension") == _LARGE_SPARSE["dimension"] and size.entities < _TOO_MANY_TO_UPDATE:
+        values["dimension"] = _WIDE["dimension"]  # a row now has more to hold
+    return values
 
 
 def affordable_teacher(size: GraphSize, seconds: float) -> int:

@@ -94,8 +94,7 @@ def resolve(chosen: Chosen, given: Circumstances, models: Mapping[str, type[Mode
             decisions += _gentle_update(_combined(decisions), chosen, given.new_share)
     else:
         decisions = [_published(name, model, preset, given.size)]
-    is_taught = chosen.get("teacher_dimension", _combined(decisions).get("teacher_dimension", 0)) > 0
-    decisions += _side_map(chosen, given, is_taught)
+    decisions += _side_map(chosen, given, _combined(decisions))
     decisions.append(Decision(f"what makes it {name}", {**model.defining}))
     decisions.append(Decision("a cap on held-out facts", {"holdout": given.holdout}))
     if given.parent:
@@ -128,15 +127,16 @@ def _recipe(chosen: Chosen, given: Circumstances, teacher: int) -> list[Decision
     return decisions
 
 
-def _side_map(chosen: Chosen, given: Circumstances, is_taught: bool) -> list[Decision]:
+def _side_map(chosen: Chosen, given: Circumstances, usual: Values) -> list[Decision]:
     if not given.side_kinds or chosen.get("side_units") == 0:
         return []
     kinds, trial = " and ".join(given.side_kinds), given.side_trial
-    values = recipe.with_side_map(given.size, given.side_kinds)
+    values = recipe.with_side_map(given.size, given.side_kinds, usual)
     if given.parent and given.side_is_parents:
         kept = {name: getattr(given.parent, name) for name in values}
         return [Decision(f"the parent run's use of {kinds}", kept, is_finding=True)]
     if trial:
+        is_taught = chosen.get("teacher_dimension", usual.get("teacher_dimension", 0)) > 0
         is_kept = trial.is_better and not is_taught
         gain = (
             "a clear gain" if is_kept else "less than a teacher gains" if trial.is_better else "no clear gain"
