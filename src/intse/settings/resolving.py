@@ -61,7 +61,10 @@ class Circumstances:
 class Decision:
     reason: str
     values: Values
-    is_finding: bool = False  # worth recording even if it changes no value
+
+
+class _Finding(Decision):
+    """Recorded even if it changes no value."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ class Resolution:
     wants_side_trial: bool
 
 
-_NO_TEACHER = Decision("no teacher, which did badly in a trial", {}, is_finding=True)
+_NO_TEACHER = _Finding("no teacher, which did badly in a trial", {})
 
 
 def resolve(chosen: Chosen, given: Circumstances, models: Mapping[str, type[ModelDefaults]]) -> Resolution:
@@ -134,7 +137,7 @@ def _side_map(chosen: Chosen, given: Circumstances, usual: Values) -> list[Decis
     values = recipe.with_side_map(given.size, given.side_kinds, usual)
     if given.parent and given.side_is_parents:
         kept = {name: getattr(given.parent, name) for name in values}
-        return [Decision(f"the parent run's use of {kinds}", kept, is_finding=True)]
+        return [_Finding(f"the parent run's use of {kinds}", kept)]
     if trial:
         is_taught = chosen.get("teacher_dimension", usual.get("teacher_dimension", 0)) > 0
         is_kept = trial.is_better and not is_taught
@@ -146,7 +149,7 @@ def _side_map(chosen: Chosen, given: Circumstances, usual: Values) -> list[Decis
         is_kept = given.can_validate or not chosen.get("side_trial", True)
         why = "" if is_kept else ", with no validation facts to try them on"
     reason = f"{'' if is_kept else 'no '}{kinds} in the embeddings{why}"
-    return [Decision(reason, values if is_kept else {}, is_finding=True)]
+    return [_Finding(reason, values if is_kept else {})]
 
 
 def _default_teacher(model: str, chosen: Chosen, given: Circumstances) -> int:
@@ -216,6 +219,6 @@ def _effective(decisions: list[Decision]) -> list[Decision]:
     effective = []
     for decision in decisions:
         own = {name: values[name] for name, by in decided_by.items() if by is decision}
-        if own or decision.is_finding:
+        if own or isinstance(decision, _Finding):
             effective.append(Decision(decision.reason, own))
     return effective

@@ -62,7 +62,7 @@ class Record:
             "settings": Settings(**record["settings"]),
             "environment": Environment(**record["environment"]),
             "state": TrainingState(**record["state"]),
-            "decisions": [Decision(**decision) for decision in record.get("decisions", ())],
+            "decisions": [Decision(one["reason"], one["values"]) for one in record.get("decisions", ())],
         }
         values: dict[str, Any] = {**record, **typed}
         return cls(**values)
