@@ -25,6 +25,7 @@ from intse.rerank.curve import sigmoid
 from intse.rerank.examples import ranking_examples
 from intse.rerank.inheritance import renumbered_choices, renumbered_reranker
 from intse.rerank.learning import MOST_FACTS, Learnt, learn, reranked
+from intse.rerank.new_entities import fit_new_entity_curve
 from intse.rerank.retrieval import Retriever
 from intse.rules.arrays import Floats, blocks
 from intse.rules.statistics import GraphStatistics, choices_in
@@ -82,6 +83,8 @@ def fit_evidence(
         evidence_ranks = _ranks_with_evidence(reranker, graph, ranks, progress)
     if refits:
         reranker = _for_every_fact(learnt, graph, settings.missing_share)
+    curve = fit_new_entity_curve(reranker, graph.entities, graph.valid, np.random.default_rng(settings.seed))
+    reranker = replace(reranker, new_entity_curve=curve)
     described = {
         "bins": _reliability(learnt, graph),
         "validation_facts": np.array(len(graph.valid)),

@@ -49,6 +49,7 @@ class Run:
         self._ranks = self._saved.ranks
         self._original: Run | None = None  # of a run that `with_facts` made
         self._added_count = 0
+        self._allowed_encoder: str | None = None
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r}, model={self.settings.model!r})"
@@ -61,19 +62,33 @@ class Run:
 
         return restored_model(self.graph, self.settings, self._saved.weights, choose_device(self._device))
 
-    def with_facts(self, facts: Data, **options: Unpack[ReadOptions]) -> Run:
-        """A run that answers as if these facts were known too. They may name new entities.
+    def with_facts(
+        self,
+        facts: Data = None,
+        *,
+        texts: Data = None,
+        types: Data = None,
+        vectors: Data = None,
+        encoder: str | None = None,
+        **options: Unpack[ReadOptions],
+    ) -> Run:
+        """A run that answers as if these facts were known too. This run and its folder stay as they are.
 
-        Nothing is trained, and this run and its folder stay as they are.
+        Facts may name new entities, which `texts`, `types` and `vectors` describe. One with a text needs no
+        facts. `encoder` allows the run's text encoder, if that is not the default one.
         """
-        from intse.graph.additions import with_additions
         from intse.io.additions import read_additions
 
-        true, false = read_additions(facts, self._added_count, **options)
-        graph = with_additions(self.graph, true, false)
-        predictor = self._extender.predictor(graph)
+        if texts is not None and self.model.entities.texts is None:
+            raise IntseError(
+                "This run was trained without texts, so it cannot use these. Give facts instead."
+            )
+        tables = {"texts": texts, "types": types, "vectors": vectors}
+        graph, count = read_additions(self.graph, self._added_count, facts, tables, options)
+        encoder = encoder or self._allowed_encoder
+        predictor = self._extender.predictor(graph, encoder)
         run = copy.copy(self)
-        run._original, run._added_count = self._original or self, self._added_count + len(true) + len(false)
+        run._original, run._added_count, run._allowed_encoder = self._original or self, count, encoder
         run.graph, run.model = graph, predictor.scorer.model
         run._predictor, run._scorer, run._statistics = predictor, predictor.scorer, predictor.statistics
         return run
@@ -279,12 +294,7 @@ class Run:
     def _extender(self) -> Extender:
         from intse.answers.extension import Extender
 
-        reranker = None
-        if self._saved.reranker:
-            from intse.rerank.calibrated import CalibratedReranker
-
-            reranker = CalibratedReranker.of(self._saved.reranker, self._scorer, self._statistics)
-        return Extender(self._scorer, self.graph, self._statistics, reranker)
+        return Extender(self._saved, self._scorer, self.graph, self._statistics)
 
     @cached_property
     def _statistics(self) -> GraphStatistics:

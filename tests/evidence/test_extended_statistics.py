@@ -80,3 +80,22 @@ def test_overlap_counts_the_new_links_and_keeps_the_trained_rarities():
     np.testing.assert_allclose(found.cosines.reshape(ALL, ALL), heads @ tails.T, atol=1e-6)
     listed = extended.overlap.cosines(np.arange(ALL), np.ones(ALL, np.int64)).toarray()
     np.testing.assert_allclose(listed, heads @ tails.T, atol=1e-6)
+
+
+def test_the_peers_of_a_new_entity_are_the_trained_ones_that_share_its_traits():
+    base, _, _ = three_statistics(0)
+    own = base.facts[(base.facts[:, 0] == 0) != (base.facts[:, 2] == 0)]
+    own[:, ::2][own[:, ::2] == 0] = OLD
+    extended = ExtendedStatistics(base, own, Vocabulary("entity", list(map(str, range(OLD + 1)))))
+    traits = np.column_stack([extended.known.entities, extended.known.relations])
+    holders = [{*extended.known.answers_to(*trait[:, None])[1]} for trait in traits]
+    trained = np.array([[entity in each for each in holders[: len(base.known)]] for entity in range(OLD)])
+    lengths = np.sqrt(trained @ np.where(base.known.counts >= 2, base.known.counts**-0.5, 0)) + 0.3
+    squares = np.array([len(each) ** -0.5 * (OLD in each) for each in holders])
+    likeness = trained @ squares[: len(base.known)] / lengths / (np.sqrt(squares.sum()) + 0.3)
+
+    rows, votes, totals = extended.traits.peers(np.column_stack([traits, np.full(len(traits), OLD)]))
+    assert likeness.argmax() == 0
+    assert totals[0] == pytest.approx(likeness.sum())
+    expected = [likeness[list(each - {OLD})].sum() for each in holders]
+    np.testing.assert_allclose(np.bincount(rows, votes, len(traits)), expected, rtol=1e-5)

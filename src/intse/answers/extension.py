@@ -4,48 +4,69 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from intse.answers.prediction import Predictor
 from intse.evaluation.scorer import Scorer
 from intse.graph.answers import AnswerIndex, ExtendedIndex
-from intse.graph.graph import Graph
+from intse.graph.graph import Facts, Graph, Ids
+from intse.hardware import ordinary_torch
 from intse.models.folding import FoldIn, with_room
+from intse.models.side_map import SideMap
+from intse.models.texts import FEATURES
 from intse.rerank.calibrated import CalibratedReranker
-from intse.rerank.candidates import Describer
 from intse.rules.statistics import ExtendedStatistics, GraphStatistics
+from intse.side.new_entities import side_rows
+from intse.storage.saved import SavedRun
 
 
 class Extender:
     """Holds what a run learnt from its own facts, which every extension shares and none changes."""
 
-    def __init__(
-        self, scorer: Scorer, graph: Graph, statistics: GraphStatistics, reranker: CalibratedReranker | None
-    ) -> None:
-        self._scorer, self._statistics, self._reranker = scorer, statistics, reranker
+    def __init__(self, saved: SavedRun, scorer: Scorer, graph: Graph, statistics: GraphStatistics) -> None:
+        self._saved, self._scorer, self._statistics = saved, scorer, statistics
+        self._reranker = CalibratedReranker.of(saved.reranker, scorer, statistics) if saved.reranker else None
         is_all_trained = graph.fact_count == len(statistics.facts)
         self._stated = statistics.known if is_all_trained else AnswerIndex(graph.facts, *graph.sizes)
 
-    @cached_property
-    def _fold_in(self) -> FoldIn:
-        return FoldIn(self._scorer.model, self._statistics.facts)
-
-    def predictor(self, graph: Graph) -> Predictor:
+    @ordinary_torch()
+    def predictor(self, graph: Graph, encoder: str | None = None) -> Predictor:
         """For the run's graph with any verdicts, and any new entities after its own."""
-        scorer, statistics, reranker = self._scorer, self._statistics, self._reranker
+        scorer, statistics, reranker, known = self._scorer, self._statistics, self._reranker, self._stated
         verdicts, count = graph.verdicts, len(graph.entities)
         accepted, refused = graph.ids(verdicts.accepted), graph.ids(verdicts.false | verdicts.withdrawn)
-        known = settled = self._stated
         if len(accepted) or count > statistics.entity_count:
-            known = settled = ExtendedIndex(known, accepted, count)
-            statistics = ExtendedStatistics(statistics, accepted, graph.entities)
-            new = np.flatnonzero(statistics.constraints.new_entities)
-            if len(new) or count > scorer.model.entity_count:
-                scorer = Scorer(with_room(scorer.model, count))
-                self._fold_in.write_rows(scorer.model, new, accepted)
-            if reranker:
-                reranker = replace(
-                    reranker, describer=Describer(scorer, statistics, reranker.describer.names)
-                )
-        if len(refused):
-            settled = ExtendedIndex(known, refused, count)
+            known = ExtendedIndex(known, accepted, count)
+            scorer, statistics = self._extended(graph, accepted, encoder)
+            reranker = reranker.using(scorer, statistics) if reranker else None
+        settled = ExtendedIndex(known, refused, count) if len(refused) else known
         return Predictor(scorer, graph, statistics, reranker, known, settled)
+
+    def _extended(self, graph: Graph, facts: Facts, encoder: str | None) -> tuple[Scorer, GraphStatistics]:
+        entities, first = graph.entities, self._statistics.entity_count
+        side = side_rows(
+            self._saved, replace(entities, labels=entities.labels[first:]), graph.vectors, encoder
+        )
+        statistics = ExtendedStatistics(
+            self._statistics, facts, entities, first + np.flatnonzero(side.is_described)
+        )
+        new = np.flatnonzero(statistics.constraints.new_entities)
+        if not len(new) and len(entities) == first:
+            return self._scorer, statistics
+        vectors = torch.zeros(len(new), side.vectors.shape[1])
+        vectors[np.flatnonzero(new >= first).tolist()] = side.vectors[(new[new >= first] - first).tolist()]
+        model = with_room(self._scorer.model, len(entities), side.texts)
+        self._fold_in.write_rows(model, new, facts, vectors)
+        return Scorer(model), statistics
+
+    @cached_property
+    def _fold_in(self) -> FoldIn:
+        weights = self._saved.weights
+        if (side_map := SideMap.saved_in(weights)) is None:
+            return FoldIn(self._scorer.model, self._statistics.known)
+
+        def side_parts(entities: Ids) -> Tensor:
+            return side_map.map_all(torch.from_numpy(weights[FEATURES][entities]))
+
+        return FoldIn(self._scorer.model, self._statistics.known, side_parts)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,13 +14,12 @@ from intse.evaluation.scorer import Scorer
 from intse.graph.answers import AnswerIndex, as_facts, both_directions
 from intse.graph.graph import Facts, Graph, Ids, Query
 from intse.hardware import ordinary_torch
+from intse.rerank import new_entities
+from intse.rerank.calibrated import CalibratedReranker
 from intse.rerank.retrieval import Retriever
 from intse.rules.arrays import Flags, Floats, KeyIndex, blocks, places_in_runs
 from intse.rules.statistics import GraphStatistics
 from intse.settings import MAX_TOP
-
-if TYPE_CHECKING:
-    from intse.rerank.calibrated import CalibratedReranker
 
 log = logging.getLogger("intse")
 
@@ -55,7 +54,7 @@ class Predictor:
         scorer: Scorer,
         graph: Graph,
         statistics: GraphStatistics,
-        reranker: "CalibratedReranker | None",
+        reranker: CalibratedReranker | None,
         known: AnswerIndex,
         settled: AnswerIndex,
     ) -> None:
@@ -198,7 +197,7 @@ class Predictor:
             directed = both_directions(facts, len(self.graph.relations))
             return grouped_scores(self.scorer, directed[np.arange(len(facts)) + for_head * len(facts)]), None
         scores = two_way_scores(self.scorer, facts)
-        probabilities = self.reranker.probabilities(facts, scores)
+        probabilities = new_entities.probabilities(self.reranker, self.retriever, facts, scores)
         probabilities[~self.are_offered(facts, include_known=True)] *= _RULED_OUT
         return np.where(for_head, scores[1], scores[0]), probabilities
 

@@ -28,6 +28,12 @@ With = Annotated[
     Path | None,
     Option("--with", metavar="FILE", help="Answer as if these facts were known. They may name new entities."),
 ]
+NewTexts = Annotated[
+    Path | None, Option("--texts", metavar="FILE", help="Rows of a new entity and its description.")
+]
+AllowedEncoder = Annotated[
+    str | None, Option(metavar="NAME", help="For --texts: allow the run's encoder, if it is not the default.")
+]
 _ENTITY, _RELATION = "An entity's label or display name.", "A relation's label."
 OneRelation = Annotated[
     str | None, Option(help="Only this relation. By default the run's target, if it has one; `all` for all.")
@@ -83,6 +89,8 @@ def predict(
     ] = None,
     type_column: TypeColumn = None,
     with_facts: With = None,
+    texts: NewTexts = None,
+    encoder: AllowedEncoder = None,
     columns: Columns = None,
     where: Where = None,
     encoding: Encoding = None,
@@ -92,7 +100,13 @@ def predict(
 ) -> None:
     """Given two of head, relation and tail, rank the third."""
     options: ReadOptions = {"columns": columns, "where": where, "encoding": encoding}
-    loaded = _extended(_load(run, device, out), with_facts, options, is_only_file=queries is None)
+    loaded = _extended(
+        _load(run, device, out),
+        with_facts,
+        texts,
+        encoder,
+        options if queries is None else {"encoding": encoding},
+    )
     answers = loaded.predict(
         head, relation, tail,
         queries=queries, top=top, include_known=include_known, candidates=candidates,
@@ -109,6 +123,8 @@ def score(
     ] = False,
     top: Annotated[int | None, Option(help="How many doubts to list.  [default: 10]")] = None,
     with_facts: With = None,
+    texts: NewTexts = None,
+    encoder: AllowedEncoder = None,
     columns: Columns = None,
     where: Where = None,
     encoding: Encoding = None,
@@ -122,7 +138,9 @@ def score(
     if top is not None and not doubts:
         raise IntseError("--top goes with --doubts. Every row of a FILE is scored.")
     options: ReadOptions = {"columns": columns, "where": where, "encoding": encoding}
-    loaded = _extended(_load(run, device, out), with_facts, options, is_only_file=doubts)
+    loaded = _extended(
+        _load(run, device, out), with_facts, texts, encoder, options if doubts else {"encoding": encoding}
+    )
     if not doubts:
         return _deliver(loaded, loaded.score(file, **options), out, json)
     with showing_progress() as progress:
@@ -152,6 +170,8 @@ def explain(
     tail: Annotated[str, Option(help=_ENTITY)],
     top: Annotated[int, Option(help="How many reasons of each kind to show.")] = 5,
     with_facts: With = None,
+    texts: NewTexts = None,
+    encoder: AllowedEncoder = None,
     columns: Columns = None,
     where: Where = None,
     encoding: Encoding = None,
@@ -160,7 +180,7 @@ def explain(
 ) -> None:
     """Show the known facts that support a fact."""
     options: ReadOptions = {"columns": columns, "where": where, "encoding": encoding}
-    loaded = _extended(api.load(run, device=device), with_facts, options, is_only_file=True)
+    loaded = _extended(api.load(run, device=device), with_facts, texts, encoder, options)
     explanation = loaded.explain(head, relation, tail, top=top)
     if json:
         return show_json(explanation.to_dict())
@@ -212,15 +232,12 @@ def _load(run: Path, device: str, out: Path | None) -> api.Run:
     return api.load(run, device=device)
 
 
-def _extended(run: api.Run, facts: Path | None, options: ReadOptions, *, is_only_file: bool) -> api.Run:
-    """--columns and --where are for the file of queries or facts to score, if there is one."""
-    if facts is None:
+def _extended(
+    run: api.Run, facts: Path | None, texts: Path | None, encoder: str | None, options: ReadOptions
+) -> api.Run:
+    if facts is None and texts is None:
         return run
-    return (
-        run.with_facts(facts, **options)
-        if is_only_file
-        else run.with_facts(facts, encoding=options["encoding"])
-    )
+    return run.with_facts(facts, texts=texts, encoder=encoder, **options)
 
 
 def _deliver(run: api.Run, results: "Results", out: Path | None, json: bool) -> None:

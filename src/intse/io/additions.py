@@ -1,26 +1,62 @@
-"""Reading facts that are added to a trained run."""
+"""Reading the facts that are added to a trained run, and the tables that describe their new entities."""
 
-from typing import Unpack
+from collections.abc import Mapping
+from dataclasses import replace
 
 from intse.errors import IntseError
-from intse.graph.graph import Triple
+from intse.graph.additions import with_additions
+from intse.graph.graph import Graph
+from intse.io import reading, tables
 from intse.io.facts import triples
 from intse.io.options import ReadOptions
-from intse.io.reading import _rows
 from intse.io.sources import Source
 
-MOST_FACTS = 100_000
+MOST_ADDED = 100_000
 
 
 def read_additions(
-    source: Source, already: int, **options: Unpack[ReadOptions]
-) -> tuple[list[Triple], list[Triple]]:
-    """The true facts, and those marked false. They count towards the limit with those added `already`."""
-    facts = _rows(source, options)
-    if (count := already + len(facts.rows)) > MOST_FACTS:
+    graph: Graph, added: int, facts: Source, described: Mapping[str, Source], options: ReadOptions
+) -> tuple[Graph, int]:
+    """The graph with them, and the count of rows `added` so far with theirs. Any source may be None."""
+    encoding = options.get("encoding")
+    if facts is not None and not (isinstance(facts, list | tuple) and not facts):
+        table = reading._rows(facts, options)
+        added = _within_limit(added + len(table.rows))
+        table = table.marked()
+        graph = with_additions(graph, triples(table.true_rows()), table.false_triples())
+    if described["texts"] is not None:
+        rows = tables.read_pairs(described["texts"], tables.TEXT, None, graph.entities.labels, encoding)
+        texts = {
+            graph.entities.label_of(key): text for key, text in tables.one_each(rows, tables.TEXT).items()
+        }
+        entities = graph.entities.extended(texts)
+        added = _within_limit(added + len(entities) - len(graph.entities))
+        graph = replace(graph, entities=replace(entities, texts={**texts, **entities.texts}))
+    if described["types"] is not None or described["vectors"] is not None:
+        read = reading.read(graph, types=described["types"], vectors=described["vectors"], encoding=encoding)
+        entities = replace(graph.entities, types=_as_spelt_before(read, graph))
+        graph = replace(graph, entities=entities, vectors={**graph.vectors, **read.vectors})
+    return graph, added
+
+
+def _within_limit(added: int) -> int:
+    if added > MOST_ADDED:
         raise IntseError(
-            f"At most {MOST_FACTS:,} facts can be added to a run, and {facts.rows.grid.origin} makes "
-            f"{count:,}. Train on them instead, with --init-from."
+            f"At most {MOST_ADDED:,} facts and texts can be added to a run, and these make {added:,}. "
+            "Train on them instead, with --init-from."
         )
-    facts = facts.marked()
-    return triples(facts.true_rows()), facts.false_triples()
+    return added
+
+
+def _as_spelt_before(read: Graph, before: Graph) -> dict[str, tuple[str, ...]]:
+    """The types that were read, with `Country` as `country` if the run has that. Earlier ones stay."""
+    known = before.entities.types
+    spellings = {kind.casefold(): kind for kinds in set(known.values()) for kind in kinds}
+    new = {label: kinds for label, kinds in read.entities.types.items() if label not in known}
+    return {
+        **known,
+        **{
+            label: tuple(spellings.get(kind.casefold(), kind) for kind in kinds)
+            for label, kinds in new.items()
+        },
+    }

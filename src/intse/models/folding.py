@@ -6,21 +6,23 @@ some of their facts, takes that summary to a row and a bias.
 """
 
 import copy
+from collections.abc import Callable
 from itertools import chain
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from intse.graph.answers import both_directions, concatenated_ranges
+from intse.graph.answers import AnswerIndex, both_directions, concatenated_ranges, sorted_distinct
 from intse.graph.graph import Facts, Ids
 from intse.hardware import ordinary_torch
 from intse.models.base import Model
+from intse.models.texts import TextTable
 
 _EXAMPLES, _EXAMPLES_PER_ENTITY = 6000, 8
 _MOST_FACTS_SHOWN = 16
 _MOST_ROLES = 512  # the commonest relations and inverses, which the mix tells apart
-_RIDGE = 0.03  # for each example, on standardised inputs
+_RIDGE = 0.01  # for each example, on standardised inputs
 _ROUNDS = 3  # in which new entities that are linked pass their rows on to one another
 _QUERIES_AT_ONCE = 512
 
@@ -29,18 +31,20 @@ def fold_in(model: Model, trained: Facts, facts: Facts) -> None:
     """Overwrite the rows of the entities that are in `facts` but not in `trained`. The model has them all."""
     was_training = model.training
     new = np.setdiff1d(facts[:, ::2], trained[:, ::2])
-    FoldIn(model.eval(), trained).write_rows(model, new, facts)
+    FoldIn(model.eval(), AnswerIndex(trained, model.entity_count, model.relation_count)).write_rows(
+        model, new, facts
+    )
     model.train(was_training)
 
 
 @ordinary_torch()
-def with_room(model: Model, entity_count: int) -> Model:
+def with_room(model: Model, entity_count: int, texts: TextTable | None = None) -> Model:
     """A model that shares this one's network, and has its own table of so many entities."""
-    shared = {id(tensor): tensor for tensor in chain(model.parameters(), model.buffers())}
+    shared = {id(part): part for part in chain(model.parameters(), model.buffers(), [model.entities.texts])}
     grown = copy.deepcopy(model, shared)
     table = grown.entities
     blank = torch.zeros(entity_count - model.entity_count, table.dimension, device=table.device)
-    table.append(blank, blank[:, 0])
+    table.append(blank, blank[:, 0], texts)
     grown.entity_count = entity_count
     return grown
 
@@ -48,20 +52,26 @@ def with_room(model: Model, entity_count: int) -> Model:
 class FoldIn:
     """The regression, for a model in eval mode and the facts that it trained on.
 
-    A link is a fact in either direction, as (neighbour, role, entity).
+    A link is a fact in either direction, as (neighbour, role, entity). `side_parts` gives the parts of
+    trained entities' rows that come from side information, if rows have such parts.
     """
 
     @ordinary_torch()
     @torch.no_grad()
-    def __init__(self, model: Model, trained: Facts) -> None:
-        links = both_directions(trained, model.relation_count)
-        role_sizes = np.bincount(links[:, 1], minlength=2 * model.relation_count)
+    def __init__(
+        self, model: Model, trained: AnswerIndex, side_parts: Callable[[Ids], Tensor] | None = None
+    ) -> None:
+        role_sizes = np.bincount(trained.relations, trained.counts, 2 * model.relation_count)
         self._is_trained_role = role_sizes > 0
         self._role_columns = np.minimum(np.argsort(np.argsort(-role_sizes, kind="stable")), _MOST_ROLES)
 
-        entities, owners, shown = _examples(links, np.random.default_rng(0))
-        inputs = self._summaries(model, owners, shown, len(entities))
+        rng, linked = np.random.default_rng(0), sorted_distinct(trained.entities)
+        entities = rng.permutation(np.repeat(linked, _EXAMPLES_PER_ENTITY))[:_EXAMPLES]
+        inputs = self._summaries(model, *some_links(trained, entities, rng), len(entities))
         wanted = _rows_with_biases(model, entities)
+        self._width = wanted.shape[1]
+        if side_parts:  # estimated too, so that a new entity's real part can take the estimate's place
+            wanted = torch.cat([wanted, side_parts(entities)], 1)
         self._centre, self._usual = inputs.mean(0), wanted.mean(0)
         # One scale for all of the mix, or a rare relation would count for as much as a common one.
         spread = inputs.std(0).clamp(min=1e-6)
@@ -73,16 +83,29 @@ class FoldIn:
 
     @ordinary_torch()
     @torch.no_grad()
-    def write_rows(self, model: Model, entities: Ids, facts: Facts) -> None:
-        """Overwrite the rows of these sorted entities, each from those of the facts that it is in."""
+    def write_rows(self, model: Model, entities: Ids, facts: Facts, side: Tensor | None = None) -> None:
+        """Overwrite the rows of these sorted entities, each from those of the facts that it is in.
+
+        `side` has a vector for each, which is zero where it has no side information. Unless there are
+        `side_parts`, it only serves as the row of an entity that has no facts.
+        """
         links = both_directions(facts, model.relation_count)
         links = links[np.isin(links[:, 2], entities) & self._is_trained_role[links[:, 1]]]
         owners = np.searchsorted(entities, links[:, 2])
         has_links = torch.from_numpy(np.bincount(owners, minlength=len(entities)) > 0)[:, None]
-        _write(model, entities, self._usual.expand(len(entities), -1))
+
+        def write(estimates: Tensor) -> None:
+            rows, side_parts = estimates[:, : self._width].clone(), estimates[:, self._width :]
+            if side is not None:
+                vectors = rows[:, : side.shape[1]]
+                change = side - side_parts if side_parts.numel() else ~has_links * (side - vectors)
+                vectors += side.any(1, keepdim=True) * change
+            _write(model, entities, rows)
+
+        write(self._usual.expand(len(entities), -1))
         for _ in range(_ROUNDS if np.isin(links[:, 0], entities).any() else min(len(links), 1)):
             summaries = self._summaries(model, owners, links, len(entities))
-            _write(model, entities, self._usual + has_links * (summaries - self._centre) @ self._weights)
+            write(self._usual + has_links * (summaries - self._centre) @ self._weights)
 
     def _summaries(self, model: Model, owners: Ids, links: Facts, count: int) -> Tensor:
         """(count, inputs), on the CPU. `owners` says which summary each link belongs to."""
@@ -101,16 +124,18 @@ class FoldIn:
         return torch.from_numpy(np.column_stack([shares @ vectors.numpy(), mix, sizes**-0.5]))
 
 
-def _examples(links: Facts, rng: np.random.Generator) -> tuple[Ids, Ids, Facts]:
-    """Some trained entities, then the links that they are shown: whose each is, and the links."""
-    links = rng.permutation(links)
-    links = links[np.argsort(links[:, 2], kind="stable")]
-    degrees = np.bincount(links[:, 2])
-    entities = rng.permutation(np.repeat(np.flatnonzero(degrees), _EXAMPLES_PER_ENTITY))[:_EXAMPLES]
-    counts = np.minimum(degrees[entities], rng.integers(1, _MOST_FACTS_SHOWN + 1, len(entities)))
-    offsets = rng.integers(degrees[entities] - counts + 1)
-    owners, places = concatenated_ranges((np.cumsum(degrees) - degrees)[entities] + offsets, counts)
-    return entities, owners, links[places]
+def some_links(known: AnswerIndex, entities: Ids, rng: np.random.Generator) -> tuple[Ids, Facts]:
+    """A few random links to each entity, as a new one might come with: whose each is, and the links."""
+    bounds = np.append(known.starts, len(known.answers))
+    starts, stops = (bounds[np.searchsorted(known.entities, entities + n)] for n in (0, 1))
+    degrees = stops - starts
+    counts = np.minimum(degrees, rng.integers(1, _MOST_FACTS_SHOWN + 1, len(entities)))
+    # One draw from each of so many equal stretches of its links, which come in order of relation.
+    owners, draws = concatenated_ranges(np.zeros_like(counts), counts)
+    firsts, lasts = ((draws + n) * degrees[owners] // counts[owners] for n in (0, 1))
+    places = starts[owners] + rng.integers(firsts, lasts)
+    roles = known.inverse(known.relations[np.searchsorted(known.starts, places, "right") - 1])
+    return owners, np.column_stack([known.answers[places], roles, entities[owners]])
 
 
 def _query_vectors(model: Model, entities: Ids, relations: Ids) -> Tensor:

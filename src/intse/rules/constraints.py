@@ -4,7 +4,7 @@ import copy
 
 import numpy as np
 
-from intse.graph.graph import Facts, Vocabulary
+from intse.graph.graph import Facts, Ids, Vocabulary
 from intse.graph.types import RelationTypes
 from intse.rules.arrays import Flags, padded
 
@@ -29,11 +29,13 @@ class Constraints:
         self.has_self_loops = np.bincount(relations[heads == tails], minlength=relation_count) > 0
         self.types, self._relation_count = types, relation_count
 
-    def extended(self, facts: Facts, entities: Vocabulary) -> "Constraints":
-        """With more facts and entities. One that is new counts as trained if a trained relation links it."""
+    def extended(self, facts: Facts, entities: Vocabulary, described: Ids | None) -> "Constraints":
+        """With more facts and entities. A new one counts as trained if it is linked, or else `described`."""
         grown = copy.copy(self)
         facts = facts[self.trained_relations[facts[:, 1]]]
         more, before = Constraints(facts, len(entities), self._relation_count, None), self.trained_entities
+        if described is not None:
+            more.trained_entities[described] = True
         grown.new_entities = more.trained_entities & ~padded(before, len(entities))
         grown.trained_entities = more.trained_entities | padded(before, len(entities))
         grown.has_self_loops = more.has_self_loops | self.has_self_loops

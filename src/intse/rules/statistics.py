@@ -14,7 +14,7 @@ from intse.rules.overlap import Overlap, choose_overlap_paths
 from intse.rules.path_rules import PathRules, count_rules
 from intse.rules.paths import PathFinder
 from intse.rules.relation_cooccurrence import RelationCooccurrence, count_cooccurrence
-from intse.rules.traits import Traits, count_traits
+from intse.rules.traits import ExtendedTraits, Traits, count_traits
 
 # These decide what the re-ranker's features mean, so they are kept when the facts are counted again.
 CHOICES = ("longest", "narrow", "overlap_paths")
@@ -92,11 +92,14 @@ class GraphStatistics:
 class ExtendedStatistics(GraphStatistics):
     """With more facts to find evidence in. How often each rule holds is not counted again."""
 
-    def __init__(self, base: GraphStatistics, facts: Facts, entities: Vocabulary) -> None:
+    def __init__(
+        self, base: GraphStatistics, facts: Facts, entities: Vocabulary, described: Ids | None = None
+    ) -> None:
+        """`described` are new entities that have side information, and so need no facts."""
         self._base, self.facts, self.relation_sizes = base, base.facts, base.relation_sizes
         self.entity_count, self.relation_count = len(entities), base.relation_count
         self.known: ExtendedIndex = ExtendedIndex(base.known, facts, len(entities))
-        self.constraints = base.constraints.extended(facts, entities)
+        self.constraints = base.constraints.extended(facts, entities, described)
 
     @cached_property
     def finder(self) -> PathFinder:
@@ -116,7 +119,7 @@ class ExtendedStatistics(GraphStatistics):
 
     @cached_property
     def traits(self) -> Traits:
-        return self._base.traits.extended(self.finder)
+        return ExtendedTraits(self._base.traits, self.finder, np.flatnonzero(self.constraints.new_entities))
 
     @cached_property
     def overlap(self) -> Overlap:

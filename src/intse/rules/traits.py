@@ -5,17 +5,20 @@ in common are peers, which tend to share the rest. A trait is a query in the ind
 entities that have it are its answers.
 """
 
+from functools import cached_property
+
 import numpy as np
 
-from intse.graph.answers import concatenated_ranges
+from intse.graph.answers import AnswerIndex, concatenated_ranges
 from intse.graph.graph import Arrays, Facts, Ids
-from intse.rules.arrays import Floats, SparseRows, padded
+from intse.rules.arrays import Floats, SparseRows, best_in_groups, blocks, padded
 from intse.rules.nearest_rows import affordable_table, strongest_overlaps
 from intse.rules.path_rules import LEAST_HITS, confidence
 from intse.rules.paths import PathFinder
 
 _PREMISES, _PEERS = 32, 32
 _LEAST_LIKENESS = 0.03
+_ENTITIES_AT_ONCE = 256
 
 
 class Traits:
@@ -54,13 +57,10 @@ class Traits:
         confidences = confidence(self._arrays["trait_hits"][rules], self._arrays["trait_sizes"][premises])
         return self._finder.summed_answers(asked[owners], premises, confidences, len(entities))
 
-    def extended(self, finder: PathFinder) -> "Traits":
-        """For a finder that extends this one's."""
-        arrays = dict(self._arrays)
-        for name, count in (("trait_bounds", len(finder.known)), ("peer_bounds", finder.entity_count)):
-            arrays[name] = np.pad(arrays[name], (0, count + 1 - len(arrays[name])), "edge")
-        arrays["peer_totals"] = padded(arrays["peer_totals"], finder.entity_count)
-        return Traits(finder, arrays)
+    @cached_property
+    def _profile_lengths(self) -> Floats:
+        _, holders, weights = _weighted_holdings(self._finder.known)
+        return _lengths(holders, weights, self._finder.entity_count)
 
     def _traits(self, directed: Facts) -> tuple[Ids, Ids]:
         return self._finder.find_queries(directed[:, 0], directed[:, 1])
@@ -73,11 +73,50 @@ class Traits:
         return self._finder.find_links(traits, entities)[0]
 
 
+class ExtendedTraits(Traits):
+    """For a finder that extends the base's. The `new` entities get peers, and the rest keep theirs."""
+
+    def __init__(self, base: Traits, finder: PathFinder, new: Ids) -> None:
+        arrays = dict(base._arrays)
+        for name, count in (("trait_bounds", len(finder.known)), ("peer_bounds", finder.entity_count)):
+            arrays[name] = np.pad(arrays[name], (0, count + 1 - len(arrays[name])), "edge")
+        arrays["peer_totals"] = padded(arrays["peer_totals"], finder.entity_count)
+        super().__init__(finder, arrays)
+        self._of_new = Traits(finder, _find_peers(finder, new, base._profile_lengths))
+
+    def peers(self, directed: Facts) -> tuple[Ids, Floats, Floats]:
+        rows, likenesses, totals = super().peers(directed)
+        new_rows, new_likenesses, new_totals = self._of_new.peers(directed)
+        return np.append(rows, new_rows), np.append(likenesses, new_likenesses), totals + new_totals
+
+
+def _find_peers(finder: PathFinder, new: Ids, trained_lengths: Floats) -> Arrays:
+    """Among the trained entities, whose profiles have these lengths."""
+    lengths = padded(trained_lengths, finder.entity_count)
+    lengths[len(trained_lengths) :] = lengths[new] = np.inf
+    found = [(new[:0], new[:0], np.empty(0))]
+    for block in blocks(len(new), _ENTITIES_AT_ONCE):
+        some, own = new[block], finder.known.leaving(new[block])
+        queries, neighbours = own.answers_at(np.arange(len(own)))
+        traits = finder.find_queries(neighbours, finder.inverse(own.relations[queries]))[1]
+        rows, holder_counts = np.searchsorted(some, own.entities[queries]), finder.known.counts[traits]
+        weights = _trait_weights(holder_counts) * (holder_counts >= LEAST_HITS)
+        products = weights**2 / _lengths(rows, weights, len(some))[rows]
+        table = finder.summed_answers(rows, traits, products, len(some)).tocoo()
+        likeness = table.data / lengths[table.col]
+        alike = np.flatnonzero(likeness >= _LEAST_LIKENESS)
+        order, places = best_in_groups(table.row[alike], likeness[alike])
+        best = alike[order[places < _PEERS]]
+        found.append((some[table.row[best]], table.col[best], likeness[best]))
+    entities, peers, likeness = map(np.concatenate, zip(*found, strict=True))
+    return _peer_arrays(
+        np.append(0, np.cumsum(np.bincount(entities, minlength=len(lengths)))), peers, likeness
+    )
+
+
 def count_traits(finder: PathFinder) -> Arrays:
     known, count = finder.known, finder.entity_count
-    common = np.flatnonzero(known.counts >= LEAST_HITS)
-    rows, entities = known.answers_at(common)
-    traits = common[rows]
+    traits, entities, weights = _weighted_holdings(known)
 
     holders = affordable_table(traits, entities, np.ones(len(traits)), (len(known), count))
     sizes = np.diff(holders.indptr)
@@ -85,21 +124,36 @@ def count_traits(finder: PathFinder) -> Arrays:
         holders, LEAST_HITS, lambda hits, premises: confidence(hits, sizes[premises]), _PREMISES
     )
 
-    # Likeness is a cosine in which rare traits count for more, shrunk for entities that have few.
-    weights = known.counts[traits] ** -0.25
-    weights /= np.sqrt(np.bincount(entities, weights**2, count))[entities] + 0.3
+    weights /= _lengths(entities, weights, count)[entities]
     profiles = affordable_table(entities, traits, weights, (count, len(known)))
-    peer_bounds, peers, likeness = strongest_overlaps(
-        profiles, _LEAST_LIKENESS, lambda cosines, _: cosines, _PEERS
-    )
-    totals = np.bincount(np.repeat(np.arange(count), np.diff(peer_bounds)), likeness, count)
+    peers = strongest_overlaps(profiles, _LEAST_LIKENESS, lambda cosines, _: cosines, _PEERS)
     return {
         "trait_bounds": bounds,
         "trait_premises": premises,
         "trait_hits": hits.astype(np.int32),
         "trait_sizes": sizes,
-        "peer_bounds": peer_bounds,
-        "peers": peers,
-        "peer_likeness": likeness,
-        "peer_totals": totals.astype(np.float32),
+        **_peer_arrays(*peers),
     }
+
+
+def _weighted_holdings(known: AnswerIndex) -> tuple[Ids, Ids, Floats]:
+    """Each trait that is shared, with each entity that has it, and its weight in that entity's profile."""
+    common = np.flatnonzero(known.counts >= LEAST_HITS)
+    rows, entities = known.answers_at(common)
+    return common[rows], entities, _trait_weights(known.counts[common])[rows]
+
+
+def _trait_weights(holder_counts: Ids) -> Floats:
+    """Likeness is a cosine of profiles, in which rare traits count for more."""
+    return holder_counts**-0.25
+
+
+def _lengths(entities: Ids, weights: Floats, count: int) -> Floats:
+    """Of each entity's profile, and a little more, which shrinks the likeness of those with few traits."""
+    return np.sqrt(np.bincount(entities, weights**2, count)) + 0.3
+
+
+def _peer_arrays(bounds: Ids, peers: Ids, likeness: Floats) -> Arrays:
+    count = len(bounds) - 1
+    totals = np.bincount(np.repeat(np.arange(count), np.diff(bounds)), likeness, count).astype(np.float32)
+    return {"peer_bounds": bounds, "peers": peers, "peer_likeness": likeness, "peer_totals": totals}
