@@ -160,8 +160,11 @@ def test_a_new_entity_with_a_text_needs_no_facts(side_units, train, tmp_path, mo
         if side_units
         else {"side_units": 0}
     )
-    run = train(towns(), texts=texts, evidence=False, holdout=0, **side)
-    run = run.with_facts(texts={"ann": "born in town4"}).with_facts([("bo", "lives_in", "town1")])
+    splits = {"train": towns(), "test": [("cy", "speaks", "language0")]}
+    run = train(splits, texts=texts | {"cy": "born in town3"}, evidence=False, **side)
+    run = run.with_facts(texts={"ann": "born in town4"})
+    run = run.with_facts([("bo", "lives_in", "town1"), ("cy", "lives_in", "town3")])
+    assert run.predict("cy", "works_in")[0].tail == "trade3"
     assert [run.predict(name, "speaks")[0].tail for name in ("ann", "bo")] == ["language4", "language1"]
 
 

@@ -54,19 +54,24 @@ class Extender:
         new = np.flatnonzero(statistics.constraints.new_entities)
         if not len(new) and len(entities) == first:
             return self._scorer, statistics
-        vectors = torch.zeros(len(new), side.vectors.shape[1])
-        vectors[np.flatnonzero(new >= first).tolist()] = side.vectors[(new[new >= first] - first).tolist()]
+        # Some are the run's own, which were in no training fact.
+        own, added = new[new < first], new[new >= first] - first
+        of_own = self._side_parts(own) if self._side_map else torch.zeros(len(own), side.vectors.shape[1])
+        vectors = torch.cat([of_own, side.vectors[torch.from_numpy(added)]])
         model = with_room(self._scorer.model, len(entities), side.texts)
         self._fold_in.write_rows(model, new, facts, vectors)
         return Scorer(model), statistics
 
     @cached_property
     def _fold_in(self) -> FoldIn:
-        weights = self._saved.weights
-        if (side_map := SideMap.saved_in(weights)) is None:
-            return FoldIn(self._scorer.model, self._statistics.known)
+        return FoldIn(
+            self._scorer.model, self._statistics.known, self._side_parts if self._side_map else None
+        )
 
-        def side_parts(entities: Ids) -> Tensor:
-            return side_map.map_all(torch.from_numpy(weights[FEATURES][entities]))
+    @cached_property
+    def _side_map(self) -> SideMap | None:
+        return SideMap.saved_in(self._saved.weights)
 
-        return FoldIn(self._scorer.model, self._statistics.known, side_parts)
+    def _side_parts(self, entities: Ids) -> Tensor:
+        assert self._side_map
+        return self._side_map.map_all(torch.from_numpy(self._saved.weights[FEATURES][entities]))

@@ -40,7 +40,7 @@ def fold_in(model: Model, trained: Facts, facts: Facts) -> None:
 @ordinary_torch()
 def with_room(model: Model, entity_count: int, texts: TextTable | None = None) -> Model:
     """A model that shares this one's network, and has its own table of so many entities."""
-    shared = {id(part): part for part in chain(model.parameters(), model.buffers(), [model.entities.texts])}
+    shared = {id(part): part for part in chain(model.parameters(), model.buffers())}
     grown = copy.deepcopy(model, shared)
     table = grown.entities
     blank = torch.zeros(entity_count - model.entity_count, table.dimension, device=table.device)

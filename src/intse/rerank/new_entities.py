@@ -44,6 +44,7 @@ def fit_new_entity_curve(
     model, statistics = reranker.describer.scorer.model, reranker.describer.statistics
     count, relation_count = statistics.entity_count, statistics.relation_count
     usable = both_directions(valid[statistics.constraints.are_trained(valid)], relation_count)
+    usable = usable[statistics.finder.degrees[usable[:, 0]] > 0]
     if not len(usable):
         return None
     originals, relations, hidden = rng.permutation(usable)[

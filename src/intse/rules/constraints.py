@@ -22,8 +22,9 @@ class Constraints:
     ) -> None:
         """`mapped` entities have a row from their side information, even if they are in no fact."""
         heads, relations, tails = facts.T
-        self.trained_entities = np.zeros(entity_count, bool) if mapped is None else mapped.copy()
-        self.trained_entities[heads] = self.trained_entities[tails] = True
+        self._is_linked = np.zeros(entity_count, bool)
+        self._is_linked[heads] = self._is_linked[tails] = True
+        self.trained_entities = self._is_linked if mapped is None else self._is_linked | mapped
         self.new_entities = np.zeros(entity_count, bool)  # those of them whose rows are folded in
         self.trained_relations = np.bincount(relations, minlength=relation_count) > 0
         self.has_self_loops = np.bincount(relations[heads == tails], minlength=relation_count) > 0
@@ -33,11 +34,11 @@ class Constraints:
         """With more facts and entities. A new one counts as trained if it is linked, or else `described`."""
         grown = copy.copy(self)
         facts = facts[self.trained_relations[facts[:, 1]]]
-        more, before = Constraints(facts, len(entities), self._relation_count, None), self.trained_entities
+        more = Constraints(facts, len(entities), self._relation_count, None)
+        grown.new_entities = more._is_linked & ~padded(self._is_linked, len(entities))
         if described is not None:
-            more.trained_entities[described] = True
-        grown.new_entities = more.trained_entities & ~padded(before, len(entities))
-        grown.trained_entities = more.trained_entities | padded(before, len(entities))
+            grown.new_entities[described] = True
+        grown.trained_entities = grown.new_entities | padded(self.trained_entities, len(entities))
         grown.has_self_loops = more.has_self_loops | self.has_self_loops
         if self.types is not None:
             grown.types = self.types.extended(entities, np.flatnonzero(grown.new_entities), facts)
