@@ -31,11 +31,11 @@ from intse.hardware import (
 )
 from intse.models import Model
 from intse.models.side_map import PREFIX
-from intse.models.texts import FEATURES
+from intse.models.texts import FEATURES, WORDS, TextTable
 from intse.models.weights import as_arrays, as_tensors, restored_model
 from intse.progress import Progress, Update, silent
 from intse.settings import Settings
-from intse.settings.resolving import Chosen, Resolution
+from intse.settings.resolving import Chosen, Decision, Resolution
 from intse.storage import parts, replacing
 from intse.storage.folder import Folder
 from intse.storage.record import Environment, Record, Stage, TrainingState
@@ -48,7 +48,7 @@ from intse.training.distributed import world
 from intse.training.distributed.shard import Shard
 from intse.training.initialisation import initial_model, initial_side_map, start_from_parent
 from intse.training.resuming import check_tables, resumed_settings
-from intse.training.side_trial import try_side
+from intse.training.side_trial import texts_tell_facts_apart, try_side
 from intse.training.trainer import Trained, fit
 
 log = logging.getLogger("intse")
@@ -260,8 +260,11 @@ def _started(request: Request, start: _Start, folder: Folder, device: torch.devi
         began = time.perf_counter()
         resolution = _after_trials(start, data, device, request.progress)
         state.seconds = state.trial_seconds = time.perf_counter() - began
-    settings = resolution.settings
-    log.info("Settings follow %s.", "; ".join(decision.reason for decision in resolution.decisions))
+    settings, side, decisions = resolution.settings, plan.side, resolution.decisions
+    if reason := _why_reranker_ignores_texts(start, data, settings):
+        side = {name: array for name, array in side.items() if name != WORDS}
+        decisions = [*decisions, Decision(f"no texts in the re-ranker, {reason}", {})]
+    log.info("Settings follow %s.", "; ".join(decision.reason for decision in decisions))
 
     (model, weights), inherited = _first_weights(start, data, settings), {}
     # A re-ranker that was fitted to other texts, or to none, would misread these.
@@ -276,7 +279,7 @@ def _started(request: Request, start: _Start, folder: Folder, device: torch.devi
         reconstructed=model.reconstructed,
         environment=_environment(settings, device),
         state=state,
-        decisions=resolution.decisions,
+        decisions=decisions,
         also_in_train=plan.also_in_train,
         reviewed=start.is_reviewed,
     )
@@ -284,11 +287,11 @@ def _started(request: Request, start: _Start, folder: Folder, device: torch.devi
         **parts.pack_graph(graph),
         parts.LINEAGE: parts.pack_triples(plan.lineage),
         parts.INITIAL: parts.pack_arrays(weights),
-        parts.SIDE: parts.pack_arrays(plan.side) if plan.side else None,
+        parts.SIDE: parts.pack_arrays(side) if side else None,
         parts.INHERITED: parts.pack_arrays(inherited) if inherited else None,
     }
     folder.commit(asdict(record), contents)
-    return Job(graph, plan.side, Checkpointer(record, folder), device, request.progress)
+    return Job(graph, side, Checkpointer(record, folder), device, request.progress)
 
 
 def _after_trials(start: _Start, data: TrainingData, device: torch.device, progress: Progress) -> Resolution:
@@ -312,6 +315,18 @@ def _after_trials(start: _Start, data: TrainingData, device: torch.device, progr
         teacher = distillation.try_teacher(data, resolution.settings, plan.circumstances, device, progress)
         plan = plan.knowing(teacher_trial=teacher)
     return plan.resolved()
+
+
+def _why_reranker_ignores_texts(start: _Start, data: TrainingData, settings: Settings) -> str | None:
+    """Features of texts that say nothing would only give it more to overfit."""
+    parent, texts = start.parent, TextTable.saved_in(start.plan.side)
+    if texts is None:
+        return None
+    if parent is not None and parent.settings.encoder == settings.encoder:  # its re-ranker may be inherited
+        return None if WORDS in parent.weights else "as in the parent run"
+    if settings.side_units or not settings.side_trial or texts_tell_facts_apart(data, texts):
+        return None
+    return "as they fit validation facts no better than chance"
 
 
 def _first_weights(start: _Start, data: TrainingData, settings: Settings) -> tuple[Model, Arrays]:

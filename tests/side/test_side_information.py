@@ -101,6 +101,15 @@ def test_useless_vectors_lose_their_trial_and_change_nothing(tmp_path):
     assert new.vectors.any()
 
 
+def test_the_reranker_takes_only_texts_that_fit_the_validation_facts(tmp_path, stand_in):
+    towns_too = {f"town{town}": f"town{town}" for town in range(4)}
+    useless = {f"person{person}": f"person{person}" for person in range(80)}
+    for name, texts in (("telling", TEXTS), ("useless", useless)):
+        run = intse.train(LONERS, tmp_path / name, texts=texts | towns_too, side_units=0, steps=1, **SMALL)
+        assert (run.model.entities.texts is None) == (name == "useless")
+        assert ("no texts in the re-ranker" in reasons(run)) == (name == "useless")
+
+
 @pytest.mark.parametrize(
     "model", sorted(name for name in MODELS if MODELS[name].__module__.startswith("intse."))
 )
