@@ -57,7 +57,7 @@ def fit_evidence(
     progress: Progress,
 ) -> Evidence | None:
     """Given the network's own `ranks`. None where nothing can be fitted."""
-    # A few new facts are a poor sample of a graph, so the parent's re-ranker is kept unless it saw no more.
+    # A few new facts are a poor sample of a graph, so it takes half as many as the parent had to refit.
     inherits = bool(inherited) and 2 * len(graph.valid) < inherited["validation_facts"].item()
     if not (inherits or len(graph.valid)):
         return None

@@ -18,7 +18,7 @@ from intse.evaluation.measuring import affordable_facts, measure
 from intse.evaluation.metrics import Ranks
 from intse.evaluation.ranking import rank
 from intse.evaluation.scorer import Scorer
-from intse.graph.consequences import without_consequences
+from intse.graph.consequences import measured_graph
 from intse.graph.derived import derived_notes
 from intse.graph.graph import Arrays, Graph, no_facts
 from intse.graph.releases import with_earlier_verdicts
@@ -46,7 +46,12 @@ from intse.training.costs import check_fits, example_values
 from intse.training.data import TrainingData
 from intse.training.distributed import world
 from intse.training.distributed.shard import Shard
-from intse.training.initialisation import initial_model, initial_side_map, start_from_parent
+from intse.training.initialisation import (
+    fold_in_new_entities,
+    initial_model,
+    initial_side_map,
+    start_from_parent,
+)
 from intse.training.resuming import check_tables, resumed_settings
 from intse.training.side_trial import texts_tell_facts_apart, try_side
 from intse.training.trainer import Trained, fit
@@ -88,8 +93,7 @@ class Job:
 
     @cached_property
     def measured_graph(self) -> Graph:
-        """What every stage before the refit works on."""
-        return without_consequences(self.graph, self.settings.target) if self.record.refits else self.graph
+        return measured_graph(self.graph, self.settings.target, self.record.refits)
 
     def move_on(self, stage: Stage, results: dict[str, Arrays]) -> None:
         """Save the last stage's results, and with them that this stage comes next."""
@@ -173,7 +177,7 @@ def _evaluate(job: Job, weights: Arrays) -> Arrays:
 
 
 def _calibrate(job: Job, weights: Arrays, ranks: Arrays) -> dict[str, Arrays]:
-    """The parts that hold evidence and probabilities. None, if they cannot be fitted."""
+    """The parts that hold evidence and probabilities. Empty if they cannot be fitted."""
     # A table that is shared out may not fit on one device.
     device = torch.device("cpu") if world.is_shared() else job.device
     scorer = Scorer(restored_model(job.graph, job.settings, weights | job.side, device))
@@ -251,9 +255,7 @@ def _started(request: Request, start: _Start, folder: Folder, device: torch.devi
     resolution, state = plan.resolved(), TrainingState()
     target = resolution.settings.target
     refits = graph.is_split and not request.graph.is_split and resolution.settings.refit_share > 0
-    data = TrainingData.of(
-        without_consequences(graph, target) if refits else graph, target, plan.side.get(FEATURES)
-    )
+    data = TrainingData.of(measured_graph(graph, target, refits), target, plan.side.get(FEATURES))
     if set_aside := len(graph.train) - len(data.train):
         log.info("%s facts that only follow from validation facts wait for the last stage.", f"{set_aside:,}")
     if resolution.wants_side_trial or resolution.wants_teacher_trial:
@@ -335,6 +337,8 @@ def _first_weights(start: _Start, data: TrainingData, settings: Settings) -> tup
     model, of_map = initial_model(data, settings), {}
     if parent is not None:
         start_from_parent(model, plan.graph, parent)
+        if settings.model == parent.settings.model and not settings.side_units:
+            fold_in_new_entities(model, plan.graph, data.train, parent)
     if settings.side_units:
         with_map = parent if plan.circumstances.side_is_parents else None
         of_map = initial_side_map(model, data, settings, plan.graph, with_map).state_dict(prefix=PREFIX)

@@ -126,7 +126,7 @@ class Run:
         if not self._ranks:  # training stopped before it measured them
             from intse.evaluation.measuring import measure_briefly
 
-            self._ranks = measure_briefly(self._scorer, self.graph, progress)
+            self._ranks = measure_briefly(self._scorer, self._saved.measured_graph, progress)
         chosen, refitted = self._relation_id(relation), self._saved.was_refitted
         return evaluate(self.graph, self._ranks, split, hits=hits, relation=chosen, before_refit=refitted)
 

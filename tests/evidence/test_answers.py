@@ -245,7 +245,9 @@ def test_overlap_finds_an_answer_and_is_given_as_its_reason(clinic):
     assert clinic.predict("g0", "causes")[0].tail == "d0"
     (best,) = clinic.suggest(top=1)
     assert (best.head, best.tail) == ("g0", "d0")
-    assert "Otter pox shares 8 of its 8 shows links with OTR1, the rarest being" in best.reason
+    assert (
+        "Otter pox shares 8 of its 8 shows links with OTR1 (through marks), the rarest being" in best.reason
+    )
     (overlap,) = clinic.explain("g0", "causes", "d0", top=1).overlaps
     sizes = Counter(tail for _, _, tail in clinic.graph.label(clinic.graph.facts))
     own = [row.tail for row in clinic.predict("d0", "shows", top=100, include_known=True) if row.known]

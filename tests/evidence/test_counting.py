@@ -12,6 +12,7 @@ from intse.rules import nearest_rows, path_rules, paths
 from intse.rules.arrays import KeyIndex, sampled_ranges
 from intse.rules.mirrors import count_mirrors
 from intse.rules.statistics import GraphStatistics, choices_in
+from intse.rules.unexplained import unexplained_neighbours
 
 
 def statistics_of(facts):
@@ -238,3 +239,16 @@ def test_mirror_images_that_the_validation_facts_show_are_not_counted_twice():
     facts = couples(range(100))
     graph = intse.read({"train": facts[1::2] + facts[20::2], "valid": facts[:20:2]})
     assert count_mirrors(graph.train, graph.valid, graph.sizes, 0.05, 1)[0].keys.tolist() == []
+
+
+def test_known_answers_explain_neighbours_away_but_a_fact_does_not_explain_itself():
+    """Each gene has the signs of its two diseases, which have two each. The first gene lacks one disease."""
+    facts = [(f"d{d}", "shows", f"s{d}.{n}") for d in range(80) for n in range(2)]
+    facts += [(f"g{d // 2}", "marks", f"s{d}.{n}") for d in range(80) for n in range(2)]
+    facts += [(f"g{d // 2}", "causes", f"d{d}") for d in range(1, 80)]
+    graph = intse.read(facts)
+    asked = graph.ids(
+        [("g0", "causes", "d0"), ("g0", "causes", "d1"), ("g1", "causes", "d0"), ("g1", "marks", "d0")]
+    )
+    unexplained, explained = unexplained_neighbours(statistics_of(facts), asked)
+    assert (unexplained.tolist(), explained.tolist()) == ([2, 4, 0, 0], [2, 2, 0, 0])

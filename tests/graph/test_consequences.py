@@ -1,5 +1,5 @@
 import intse
-from intse.graph.consequences import without_consequences
+from intse.graph.consequences import measured_graph
 
 
 def test_a_hidden_fact_takes_with_it_the_facts_that_only_it_gives():
@@ -8,8 +8,10 @@ def test_a_hidden_fact_takes_with_it_the_facts_that_only_it_gives():
     facts += [(f"g{d // 2}", "marks", sign) for d in range(200) for sign in (f"own{d}", f"common{d // 2}")]
     causes = [(f"g{d // 2}", "causes", f"d{d}") for d in range(200)]
     graph = intse.read({"train": facts + causes[::2] + causes[61::2], "valid": causes[1:60:2]})
-    dropped = set(graph.label(graph.train)) - set(graph.label(without_consequences(graph, "causes").train))
+    dropped = set(graph.label(graph.train)) - set(
+        graph.label(measured_graph(graph, "causes", refits=True).train)
+    )
     assert dropped < {(f"g{d // 2}", "marks", f"own{d}") for d in range(1, 60, 2)}
     assert 15 <= len(dropped) <= 25
-    assert without_consequences(graph, "marks") is graph
-    assert without_consequences(graph, "") is graph
+    assert measured_graph(graph, "marks", refits=True) is graph
+    assert measured_graph(graph, "causes", refits=False) is graph

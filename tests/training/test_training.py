@@ -175,7 +175,7 @@ def test_a_single_file_is_measured_and_then_learnt_whole(tmp_path, monkeypatch):
 def test_with_nothing_held_out_it_trains_and_has_no_metrics(facts, holdout, tmp_path):
     run = intse.train(facts, tmp_path, **SMALL, steps=3, holdout=holdout)
     assert (run.summary()["valid"], run.summary()["test"]) == (None, None)
-    assert run.predict(*facts[0][:2])
+    assert run.predict(*facts[0][:2], include_known=True)
     with pytest.raises(IntseError, match="no metrics"):
         run.evaluate()
 

@@ -110,3 +110,14 @@ def test_a_parents_evidence_reaches_its_child_after_a_resumption(tmp_path, monke
         child_of(parent, GROWN, evidence=True, progress=interrupt)
     intse.train(GROWN, tmp_path / "run-child", resume=True)
     assert [arrays["heirloom"].tolist() for arrays in inherited] == [[0, 1, 2]]
+
+
+def test_a_new_entity_starts_from_the_row_that_its_facts_give_it(tmp_path):
+    old = intse.train(towns(), tmp_path / "old", **SMALL, steps=150, holdout=0)
+    added = [("newcomer", "lives_in", "town2"), ("newcomer", "works_in", "trade2")]
+    new = intse.train(
+        towns() + added, tmp_path / "new", init_from=old, steps=1, learning_rate=1e-12, holdout=0
+    )
+    folded = old.with_facts(added).embeddings()["newcomer"]
+    assert torch.cosine_similarity(*map(torch.tensor, (new.embeddings()["newcomer"], folded)), dim=0) > 0.95
+    assert new.predict("newcomer", "speaks")[0].tail == "language2"

@@ -15,7 +15,6 @@ from intse.hardware import ordinary_torch
 from intse.models.folding import FoldIn, with_room
 from intse.models.side_map import SideMap
 from intse.models.texts import FEATURES
-from intse.rerank.calibrated import CalibratedReranker
 from intse.rules.statistics import ExtendedStatistics, GraphStatistics
 from intse.side.new_entities import side_rows
 from intse.storage.saved import SavedRun
@@ -26,7 +25,11 @@ class Extender:
 
     def __init__(self, saved: SavedRun, scorer: Scorer, graph: Graph, statistics: GraphStatistics) -> None:
         self._saved, self._scorer, self._statistics = saved, scorer, statistics
-        self._reranker = CalibratedReranker.of(saved.reranker, scorer, statistics) if saved.reranker else None
+        self._reranker = None
+        if saved.reranker:
+            from intse.rerank.calibrated import CalibratedReranker
+
+            self._reranker = CalibratedReranker.of(saved.reranker, scorer, statistics)
         is_all_trained = graph.fact_count == len(statistics.facts)
         self._stated = statistics.known if is_all_trained else AnswerIndex(graph.facts, *graph.sizes)
 

@@ -183,6 +183,7 @@ class Predictor:
         facts, rows, reranked = facts[offered], rows[offered], reranked[offered]
         scores, probabilities = self._weighed(facts, for_head[rows])
         merits = scores if probabilities is None else np.where(reranked, probabilities, scores)
+        # By query; within one, the re-ranked answers by probability, and then the rest by score.
         order = np.lexsort((-scores, -merits, ~reranked, rows))
         best = order[places_in_runs(rows[order]) < top]
         found = self._labelled(
@@ -195,7 +196,8 @@ class Predictor:
         """The network's score for the end that was asked for, and the probability if the run has any."""
         if self.reranker is None:
             directed = both_directions(facts, len(self.graph.relations))
-            return grouped_scores(self.scorer, directed[np.arange(len(facts)) + for_head * len(facts)]), None
+            for_tails, for_heads = np.split(directed, 2)
+            return grouped_scores(self.scorer, np.where(for_head[:, None], for_heads, for_tails)), None
         scores = two_way_scores(self.scorer, facts)
         probabilities = new_entities.probabilities(self.reranker, self.retriever, facts, scores)
         probabilities[~self.are_offered(facts, include_known=True)] *= _RULED_OUT

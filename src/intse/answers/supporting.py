@@ -145,9 +145,11 @@ def _shared_neighbours(graph: Graph, statistics: GraphStatistics, fact: Ids) -> 
         entity, other = labels[ends[side]], labels[ends[1 - side]]
         link = graph.relations.labels[steps_out[side] % statistics.relation_count]
         rarest, shown = [labels[neighbour] for neighbour in shared[:_RAREST_NAMED]], graph.entities.shown
+        other_link = graph.relations.labels[steps_out[1 - side] % statistics.relation_count]
+        through = f" (through {graph.relations.shown(other_link)})" if other_link != link else ""
         text = (
             f"{shown(entity)} shares {len(shared):,} of its {totals[side]:,} {graph.relations.shown(link)} "
-            f"links with {shown(other)}, the rarest being {'; '.join(map(shown, rarest))}."
+            f"links with {shown(other)}{through}, the rarest being {'; '.join(map(shown, rarest))}."
         )
         cosine = float(overlap.between(fact[:1], fact[2:], steps[None]).cosines[0])
         yield SharedNeighbours(entity, link, len(shared), int(totals[side]), rarest, cosine, text)

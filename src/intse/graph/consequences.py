@@ -15,9 +15,9 @@ from intse.graph.graph import Facts, Graph
 _SHARE = 2 / 3  # of the validation facts
 
 
-def without_consequences(graph: Graph, target: str) -> Graph:
-    """For a graph that trains on every fact in the end, since `train` lacks the consequences until then."""
-    if not target or not len(graph.valid):
+def measured_graph(graph: Graph, target: str, refits: bool) -> Graph:
+    """What every stage before the refit works on. Without a refit, no training fact can be set aside."""
+    if not (refits and target) or not len(graph.valid):
         return graph
     relation, relation_count = graph.relations.id_of(target), len(graph.relations)
     is_hidden = np.random.default_rng(0).random(len(graph.valid)) < _SHARE

@@ -23,6 +23,8 @@ TEXT_SUFFIXES = ("", ".txt", ".tsv", ".tab", ".csv", ".psv", ".jsonl", ".ndjson"
 SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET_SUFFIXES = (".parquet", ".pq")
 RDF_SUFFIXES = (".nt", ".ttl", ".nq", ".trig", ".n3", ".rdf", ".owl", ".jsonld")
+SPARQL_SUFFIXES = (".srj", ".srx")
+BY_CONTENT_SUFFIXES = (".json", ".xml")  # SPARQL results or RDF, if they hold either
 DECOMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 SPLIT_OF_STEM = {
@@ -68,8 +70,17 @@ def _unzipped_name(name: str) -> PurePosixPath:
 
 def _is_data(name: str) -> bool:
     path = _unzipped_name(name)
-    known = (*TEXT_SUFFIXES, *SPREADSHEET_SUFFIXES, *PARQUET_SUFFIXES, *RDF_SUFFIXES, ".del")
-    return path.suffix in known and not path.name.startswith(".")
+    known = (
+        *TEXT_SUFFIXES,
+        *SPREADSHEET_SUFFIXES,
+        *PARQUET_SUFFIXES,
+        *RDF_SUFFIXES,
+        *SPARQL_SUFFIXES,
+        ".del",
+    )
+    is_split = path.stem in SPLIT_OF_STEM  # other files of these kinds are most often settings
+    is_known = path.suffix in known or (is_split and path.suffix in BY_CONTENT_SUFFIXES)
+    return is_known and not path.name.startswith(".")
 
 
 def split_named(name: str) -> str | None:
@@ -184,12 +195,22 @@ def _parquet_parts(folder: Path, files: list[File]) -> dict[str, File]:
     parts: dict[str | None, list[File]] = {}
     for file in files:
         if file.suffix in PARQUET_SUFFIXES:
-            words = re.findall("[a-z]+", file.origin.removeprefix(str(folder)).lower())
-            split = next(filter(None, map(SPLIT_OF_STEM.get, words)), None)
-            parts.setdefault(split, []).append(file)
-    if list(parts) == [None]:
-        parts = {"train": parts[None]}
-    return {split: File(str(folder), parts=tuple(group)) for split, group in parts.items() if split}
+            parts.setdefault(_split_of_part(file.origin.removeprefix(str(folder))), []).append(file)
+    if None in parts and len(parts) > 1:
+        raise IntseError(
+            f"{parts[None][0].origin} is of no split, though other parts are. Move or rename it."
+        )
+    return {split or "train": File(str(folder), parts=tuple(group)) for split, group in parts.items()}
+
+
+def _split_of_part(path: str) -> str | None:
+    """A folder such as relation=train_station holds a column's value, and names no split."""
+    for name in re.split(r"[/\\]", path.lower()):
+        column, _, value = name.rpartition("=")
+        words = re.findall("[a-z]+", value) if column in ("", "split") else []
+        if split := next(filter(None, map(SPLIT_OF_STEM.get, words)), None):
+            return split
+    return None
 
 
 def _zip_members(path: Path) -> list[File]:

@@ -11,7 +11,15 @@ import pyarrow.compute as pc
 from intse.errors import IntseError
 from intse.io import limits
 from intse.io.delimited import grid_of_text
-from intse.io.files import PARQUET_SUFFIXES, RDF_SUFFIXES, SPREADSHEET_SUFFIXES, File, reporting
+from intse.io.files import (
+    BY_CONTENT_SUFFIXES,
+    PARQUET_SUFFIXES,
+    RDF_SUFFIXES,
+    SPARQL_SUFFIXES,
+    SPREADSHEET_SUFFIXES,
+    File,
+    reporting,
+)
 from intse.io.grid import TEXT, Grid, grid_of_rows, grid_of_table
 from intse.io.headers import Layout
 from intse.io.numbered import grid_of_ids
@@ -39,9 +47,9 @@ def grid_of_file(file: File, layout: Layout) -> Grid:
     content = file.utf8()
     if file.suffix in (".jsonl", ".ndjson"):
         return _grid_of_json_lines(file, content.decode())
-    if file.suffix in (".srj", ".srx") or _SPARQL_HEADER.match(content):
+    if file.suffix in SPARQL_SUFFIXES or _SPARQL_HEADER.match(content):
         return grid_of_sparql(file, content.decode())
-    if file.suffix in (".json", ".xml") and re.search(rb'sparql-results#|"vars"\s*:', content):
+    if file.suffix in BY_CONTENT_SUFFIXES and re.search(rb'sparql-results#|"vars"\s*:', content):
         return grid_of_sparql(file, content.decode())
     if file.suffix == ".xml" and b"rdf-syntax-ns#" in content:
         return grid_of_rdf(file, content.decode())

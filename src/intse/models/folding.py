@@ -27,16 +27,6 @@ _ROUNDS = 3  # in which new entities that are linked pass their rows on to one a
 _QUERIES_AT_ONCE = 512
 
 
-def fold_in(model: Model, trained: Facts, facts: Facts) -> None:
-    """Overwrite the rows of the entities that are in `facts` but not in `trained`. The model has them all."""
-    was_training = model.training
-    new = np.setdiff1d(facts[:, ::2], trained[:, ::2])
-    FoldIn(model.eval(), AnswerIndex(trained, model.entity_count, model.relation_count)).write_rows(
-        model, new, facts
-    )
-    model.train(was_training)
-
-
 @ordinary_torch()
 def with_room(model: Model, entity_count: int, texts: TextTable | None = None) -> Model:
     """A model that shares this one's network, and has its own table of so many entities."""

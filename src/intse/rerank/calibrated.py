@@ -43,7 +43,7 @@ class CalibratedReranker:
             **{f"new_{name}": array for name, array in of_new.items()},
             **self.model.arrays(),
             **self.calibration.arrays(),
-            "feature_names": np.frombuffer(" ".join(self.describer.names).encode(), np.uint8),
+            "feature_names": np.frombuffer("\n".join(self.describer.names).encode(), np.uint8),
             "first_stage": self.first_stage,
             "shortlist_width": np.array(self.shortlist_width),
             "improves_order": np.array(self.improves_order),
@@ -52,7 +52,7 @@ class CalibratedReranker:
     @classmethod
     def of(cls, arrays: Arrays, scorer: Scorer, statistics: GraphStatistics) -> "CalibratedReranker":
         return cls(
-            Describer(scorer, statistics, arrays["feature_names"].tobytes().decode().split()),
+            Describer(scorer, statistics, arrays["feature_names"].tobytes().decode().splitlines()),
             Reranker(arrays),
             Calibration.of(arrays),
             arrays.get("first_stage", STARTING_WEIGHTS),

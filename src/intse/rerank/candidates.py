@@ -9,7 +9,7 @@ import numpy as np
 from intse.evaluation.fact_scores import two_way_scores
 from intse.evaluation.scorer import Scorer
 from intse.graph.graph import Facts
-from intse.rerank.features import as_matrix, describe
+from intse.rerank.features import DIRECT_LINK, as_matrix, describe
 from intse.rerank.text_features import TextContext
 from intse.rules.arrays import Floats, blocks
 from intse.rules.statistics import GraphStatistics
@@ -34,6 +34,7 @@ class Describer:
             describe, statistics, context=TextContext(texts, statistics) if texts else None
         )
         self.names = list(names or self._describe(statistics.facts[:1], np.zeros((2, 1))))
+        self.names.sort(key=lambda name: name == DIRECT_LINK)
 
     def __call__(self, facts: Facts, scores: Floats | None = None) -> Candidates:
         if scores is None:

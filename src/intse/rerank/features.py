@@ -19,10 +19,12 @@ from intse.rules.overlap import PATHS_PER_RELATION
 from intse.rules.path_rules import confidence
 from intse.rules.paths import Paths
 from intse.rules.statistics import GraphStatistics
+from intse.rules.unexplained import unexplained_neighbours
 
 Features = dict[str, Floats]
 
-DIRECT_LINK = "direct_link"  # always last, since the re-ranker treats it apart
+SCORES = ("narrow.score", "wide.score")
+DIRECT_LINK = "direct_link"  # the re-ranker treats it apart, as its last input
 
 # A logit that needs no fitting. It serves where there are too few validation facts to learn from.
 _PRIOR = {
@@ -53,6 +55,7 @@ def describe(
         "score": scores.ravel(),
         **_of_askers(statistics, directed),
         **_of_traits(statistics, directed),
+        **_of_unexplained(statistics, directed),
     }
     if context is not None:
         of_neighbours = context.likeness_to_neighbours(facts)
@@ -137,6 +140,17 @@ def _of_traits(statistics: GraphStatistics, directed: Facts) -> Features:
         "best_peer": highest(voters, likenesses, count),
         "peer_votes": np.log1p(10 * votes),
         "peer_share": votes / (total_likeness + _FAINT),
+    }
+
+
+def _of_unexplained(statistics: GraphStatistics, directed: Facts) -> Features:
+    """How much of what the asker's known answers leave unexplained this answer accounts for."""
+    unexplained, explained = unexplained_neighbours(statistics, directed)
+    steps_back = statistics.finder.inverse(statistics.overlap.paths[directed[:, 1], 0, 1])
+    own_neighbours = statistics.finder.answer_counts(directed[:, 2], steps_back)
+    return {
+        "share_explained": explained / np.maximum(unexplained, 1),
+        "share_explaining": explained / np.maximum(own_neighbours, 1),
     }
 
 

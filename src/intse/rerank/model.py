@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from intse.graph.graph import Arrays, Facts, Ids
 from intse.hardware import ordinary_torch
 from intse.rerank.candidates import Candidates
-from intse.rerank.features import prior_weights
+from intse.rerank.features import SCORES, prior_weights
 from intse.rules.arrays import Flags, Floats, blocks, scrambled
 
 FOLDS = 3
@@ -51,7 +51,7 @@ class Reranker(nn.Module):
         sample = features[:: len(features) // _STANDARDISED_FROM + 1]
         centre, spread = sample.mean(0), np.maximum(sample.std(0), 0.1)
         centre[-1], spread[-1] = 0, 1  # the direct link keeps its sign
-        is_score = np.array([name.endswith(".score") for name in names])
+        is_score = np.array([name in SCORES for name in names])
         arrays = {
             "centre": centre,
             "spread": spread,

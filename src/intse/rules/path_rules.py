@@ -44,6 +44,12 @@ class PathRules:
         """Which paths have a rule for their row's relation, and that rule."""
         return self._index.find(paths.codes * self.finder.relation_count + relations[paths.rows])
 
+    def confidence_of(self, steps: Ids, conclusions: Ids) -> Floats:
+        """For (paths, length) steps, and the relation or inverse that each is to imply."""
+        finder, count = self.finder, self.finder.relation_count
+        steps = np.where(conclusions[:, None] < count, steps, finder.inverse(steps[:, ::-1]))
+        return self._index.values(finder.codes(steps) * count + conclusions % count, self.confidences)
+
     def answers(self, entities: Ids, relations: Ids) -> SparseRows:
         """(queries, entities): the summed confidence of each query's best rules that reach an entity."""
         from scipy import sparse

@@ -118,6 +118,10 @@ class PathFinder:
         """(codes, longest) steps, with -1 after a path's end."""
         return codes[:, None] // self._base ** np.arange(self.longest) % self._base - 1
 
+    def codes(self, steps: Ids) -> Ids:
+        """Of (paths, length) steps."""
+        return (steps + 1) @ self._base ** np.arange(steps.shape[1])
+
     def backwards(self, steps: Ids) -> Ids:
         """The same paths, walked from the other end."""
         places = (steps >= 0).sum(1, keepdims=True) - 1 - np.arange(self.longest)

@@ -58,7 +58,7 @@ def migrated_reranker(arrays: Arrays, counts: Arrays, validation_facts: int) -> 
     most_odds, relation_count = arrays["most_odds"].item(), arrays["relations"].shape[1]
     return {
         **{name: array for name, array in arrays.items() if name != "most_odds"},
-        "feature_names": np.frombuffer(" ".join(names).encode(), np.uint8),
+        "feature_names": np.frombuffer("\n".join(names).encode(), np.uint8),
         "prior": np.zeros(len(names), np.float32),
         "trust": np.ones(relation_count, np.float32),
         "offsets": np.full(relation_count, np.log1p(1 / most_odds)),

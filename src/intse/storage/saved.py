@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from intse.errors import IntseError
-from intse.graph.consequences import without_consequences
-from intse.graph.graph import Facts, Verdicts
+from intse.graph.consequences import measured_graph
+from intse.graph.graph import Facts, Graph, Verdicts
 from intse.storage import parts
 from intse.storage.folder import Folder
 from intse.storage.migrations import migrated_reranker
@@ -44,11 +44,11 @@ class SavedRun:
     @property
     def trained_facts(self) -> Facts:
         """Those that the weights have learnt from, and the counts are of."""
-        if self.was_refitted:
-            return self.graph.facts
-        return (
-            without_consequences(self.graph, self.settings.target) if self.record.refits else self.graph
-        ).train
+        return self.graph.facts if self.was_refitted else self.measured_graph.train
+
+    @property
+    def measured_graph(self) -> Graph:
+        return measured_graph(self.graph, self.settings.target, self.record.refits)
 
     def summary(self) -> dict[str, Any]:
         record = asdict(self.record)

@@ -57,7 +57,7 @@ def objective_for(settings: Settings) -> type[Objective]:
 
 
 def outlasts_fit(settings: Settings, refits: bool) -> bool:
-    """Whether the refit needs the first stage's checkpoint, which alone has the teacher."""
+    """Whether the refit needs the fit stage's checkpoint, which alone has the teacher."""
     return refits and settings.teacher_dimension > 0
 
 

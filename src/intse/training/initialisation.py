@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from intse.graph.answers import AnswerIndex
 from intse.graph.graph import Facts, Graph
 from intse.models import MODELS, Model, model_class
+from intse.models.folding import FoldIn
 from intse.models.randomness import drawing_from
 from intse.models.side_map import SideMap
 from intse.models.table import Table
@@ -66,6 +67,16 @@ def start_from_parent(model: Model, graph: Graph, parent: SavedRun) -> None:
             tensor[rows] = weights[name][sources[rows]]
         elif is_same_model:
             tensor.copy_(weights[name])
+
+
+def fold_in_new_entities(model: Model, graph: Graph, train: Facts, parent: SavedRun) -> None:
+    """Give the entities that the parent never trained on the rows that `with_facts` would give them."""
+    old = graph.entities.ids(parent.graph.entities.labels)[np.unique(parent.trained_facts[:, ::2])]
+    is_old_relation = parent.graph.relations.ids(graph.relations.labels) >= 0
+    is_familiar = np.isin(train[:, ::2], old).all(1) & is_old_relation[train[:, 1]]
+    new = np.setdiff1d(train[is_old_relation[train[:, 1]], ::2], old)
+    if len(new) and is_familiar.any():
+        FoldIn(model.eval(), AnswerIndex(train[is_familiar], *graph.sizes)).write_rows(model, new, train)
 
 
 @torch.no_grad()

@@ -74,7 +74,8 @@ def _stage_budget(record: Record, steps_per_epoch: int) -> Budget:
     refit_share = settings.refit_share if record.refits else 0.0
     share = refit_share if state.stage == "refit" else 1 - refit_share
 
-    steps = min(settings.epochs * steps_per_epoch or math.inf, settings.steps or math.inf)
+    limits = (settings.epochs * steps_per_epoch, settings.steps)  # 0 is no limit
+    steps = min((limit for limit in limits if limit), default=math.inf)
     if steps < math.inf:
         steps = max(1, round(steps * share))
     if state.stage == "refit" and state.second_cycle_from and state.best_step <= settings.first_cycle:
@@ -82,4 +83,5 @@ def _stage_budget(record: Record, steps_per_epoch: int) -> Budget:
         steps = min(steps, math.ceil(settings.first_cycle * share / (1 - share)))
 
     seconds = settings.time_limit or math.inf
+    # Trials count against the time limit, but never leave training less than half of it.
     return Budget(steps, share * max(seconds - state.trial_seconds, seconds / 2))
