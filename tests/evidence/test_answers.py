@@ -19,6 +19,7 @@ from intse.cli import app
 from intse.evaluation.scorer import Scorer
 from intse.rerank import search, shortlisting
 from intse.rerank.retrieval import Retriever
+from intse.rules.unexplained import unexplained_neighbours
 
 
 def triples(results):
@@ -365,3 +366,14 @@ def test_similar_entities_and_embeddings_agree(clinic):
     cosines = vectors @ embeddings["g0"] / np.linalg.norm(vectors, axis=1) / np.linalg.norm(embeddings["g0"])
     assert nearest["entity"] == labels[cosines.argsort()[-2]]
     assert nearest["similarity"] == pytest.approx(np.sort(cosines)[-2], abs=1e-5)
+
+
+def test_a_new_gene_has_the_signs_that_its_known_disease_leaves_unexplained(train):
+    facts = [(f"d{d}", "shows", f"s{d}.{n}") for d in range(80) for n in range(3)]
+    facts += [(f"g{d // 2}", "marks", f"s{d}.{n}") for d in range(80) for n in range(3)]
+    run = train(facts + [(f"g{d // 2}", "causes", f"d{d}") for d in range(80)], target="causes", steps=20)
+    added = [("new", "marks", f"s{d}.{n}") for d in (4, 9) for n in range(3)]
+    extended = run.with_facts([*added, ("new", "causes", "d4")])
+    asked = extended.graph.ids([("new", "causes", "d9"), ("new", "causes", "d10")])
+    unexplained, explained = unexplained_neighbours(extended._statistics, asked)
+    assert (unexplained.tolist(), explained.tolist()) == ([3, 3], [0, 3])

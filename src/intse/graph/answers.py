@@ -132,6 +132,13 @@ class ExtendedIndex(AnswerIndex):
     def _base_holds(self, facts: Facts) -> NDArray[np.bool_]:
         return self.base.holds(facts) & (facts[:, 2] < self.base.entity_count)
 
+    def ranges(self, entities: Ids, relations: Ids) -> tuple[Ids, Ids]:
+        starts, counts = self.base.ranges(entities, relations)
+        new_starts, new_counts = self.changed.ranges(entities, relations)
+        return np.where(new_counts > 0, len(self.base.answers) + new_starts, starts), np.maximum(
+            counts, new_counts
+        )
+
     def answers_to(self, entities: Ids, relations: Ids) -> tuple[Ids, Ids]:
         rows, answers = np.hstack([part.answers_to(entities, relations) for part in (self.base, self._added)])
         return rows, answers
