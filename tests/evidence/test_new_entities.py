@@ -13,8 +13,9 @@ from typer.testing import CliRunner
 import intse
 from intse.cli import app
 from intse.errors import IntseError
+from intse.graph.answers import AnswerIndex
 from intse.io import additions
-from intse.models.folding import fold_in, with_room
+from intse.models.folding import FoldIn, with_room
 from intse.side import encoder
 
 ANN = [("ann", "lives_in", "town2"), ("ann", "works_in", "trade2")]
@@ -112,7 +113,8 @@ def test_a_folded_row_is_nearest_to_those_of_entities_with_the_same_facts(model,
     run = intse.train(towns(), tmp_path, model=model, steps=100, holdout=0, **own)
     graph = replace(run.graph, entities=run.graph.entities.extended(["ann"]))
     grown = with_room(run.model, len(graph.entities))
-    fold_in(grown, graph.train, graph.ids(ANN))
+    fold_in = FoldIn(run.model, AnswerIndex(graph.train, *run.graph.sizes))
+    fold_in.write_rows(grown, graph.entities.ids(["ann"]), graph.ids(ANN))
     rows = grown.entities.vectors()
     assert torch.equal(rows[:-1], run.model.entities.vectors())
     assert (
