@@ -20,7 +20,7 @@ def read_additions(
     """The graph with them, and the count of rows `added` so far with theirs. Any source may be None."""
     encoding = options.get("encoding")
     if facts is not None and not (isinstance(facts, list | tuple) and not facts):
-        table = reading._rows(facts, options)
+        table = reading.rows_of_facts(facts, options)
         added = _within_limit(added + len(table.rows))
         table = table.marked()
         graph = with_additions(graph, triples(table.true_rows()), table.false_triples())

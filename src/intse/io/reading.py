@@ -39,13 +39,13 @@ def read(source: Source, **options: Unpack[TableOptions]) -> Graph:
 
 def read_triples(source: Source, **options: Unpack[ReadOptions]) -> tuple[list[str], list[str], list[str]]:
     """Heads, relations and tails in the order of their rows, with repeats and rows that are marked false."""
-    heads, relations, tails = (texts.to_pylist() for texts in _rows(source, options).rows.columns)
+    heads, relations, tails = (texts.to_pylist() for texts in rows_of_facts(source, options).rows.columns)
     return heads, relations, tails
 
 
 def read_queries(source: Source, **options: Unpack[ReadOptions]) -> list[Query]:
     """Rows with one field blank or `?`, which becomes None."""
-    rows = _rows(source, options, QUERIES).rows
+    rows = rows_of_facts(source, options, QUERIES).rows
     heads, relations, tails = (
         [None if text.strip() in ("", "?") else text for text in texts.to_pylist()] for texts in rows.columns
     )
@@ -58,7 +58,7 @@ def read_queries(source: Source, **options: Unpack[ReadOptions]) -> list[Query]:
 
 def read_verdicts(source: Source, **options: Unpack[ReadOptions]) -> tuple[list[Triple], list[Triple]]:
     """The accepted and the rejected facts of a table with a `verdict` column. Blank verdicts are skipped."""
-    rows = _rows(source, options, QUERIES, extra="verdict").rows
+    rows = rows_of_facts(source, options, QUERIES, extra="verdict").rows
     rows = rows.only(~is_blank(rows.columns[3]))  # first, so that a note under the table does no harm
     rows.check(FACTS.roles)
     verdicts: dict[Triple, bool] = {}
@@ -113,7 +113,7 @@ def _check_keywords(options: Mapping[str, object], known: Collection[str]) -> No
             raise IntseError(f"--{kind}-column chooses a column of --{kind}s, which was not given.")
 
 
-def _rows(
+def rows_of_facts(
     source: Source, options: ReadOptions, layout: Layout = FACTS, extra: str | None = None
 ) -> FactTable:
     _check_keywords(options, ReadOptions.__optional_keys__)

@@ -12,7 +12,7 @@ from intse.rules.arrays import Floats, blocks, places_in_runs
 LEAST_WIDTH, _MOST_WIDTH = 64, 1000
 _MOST_QUERIES = 400
 _CELLS_AT_ONCE = 2**23
-_AGREEMENT, _MARGIN = 0.99, 2
+_AGREEMENT, _MARGIN = 0.99, 3
 # Ranking the validation facts may always take the first number of candidates, and never more than the second.
 _FREE_CANDIDATES, _MOST_CANDIDATES = 200_000, 4_500_000
 
