@@ -19,6 +19,7 @@ from intse.graph.types import relation_types
 from intse.hardware import free_memory, keeping_freed_memory
 from intse.models import Model
 from intse.progress import Progress, Update
+from intse.rerank.anchoring import anchored, draw_anchors
 from intse.rerank.calibrated import CalibratedReranker
 from intse.rerank.calibration import calibrate
 from intse.rerank.curve import sigmoid
@@ -81,8 +82,7 @@ def fit_evidence(
         learnt = learn(scorer, statistics, graph.valid, false, settings.missing_share, rng, progress)
         reranker = learnt.reranker
         evidence_ranks = _ranks_with_evidence(reranker, graph, ranks, progress)
-    if refits:
-        reranker = _for_every_fact(learnt, graph, settings.missing_share)
+    reranker, anchors = _for_every_fact(learnt, graph, settings.missing_share) if refits else (reranker, {})
     curve = fit_new_entity_curve(reranker, graph.entities, graph.valid, np.random.default_rng(settings.seed))
     reranker = replace(reranker, new_entity_curve=curve)
     described = {
@@ -90,7 +90,7 @@ def fit_evidence(
         "validation_facts": np.array(len(graph.valid)),
         "missing_share": np.array(settings.missing_share),
     }
-    return Evidence(counts, reranker.arrays() | described, evidence_ranks)
+    return Evidence(counts, reranker.arrays() | described | anchors, evidence_ranks)
 
 
 def inheritance(reranker: Arrays, counts: Arrays, parent: Graph, graph: Graph) -> Arrays:
@@ -102,9 +102,12 @@ def inheritance(reranker: Arrays, counts: Arrays, parent: Graph, graph: Graph) -
     return renumbered_reranker(reranker, new_ids, len(graph.relations)) | choices
 
 
-def refitted_counts(graph: Graph, counts: Arrays, settings: Settings) -> Arrays:
-    """The counts again, on every fact of the graph."""
-    return GraphStatistics(graph.sizes, graph.facts, choices_in(counts), settings.seed).counts()
+def refitted(
+    scorer: Scorer, graph: Graph, counts: Arrays, reranker: Arrays, seed: int
+) -> tuple[Arrays, Arrays]:
+    """The counts and the re-ranker, for a model that has now trained on every fact of the graph."""
+    statistics = GraphStatistics(graph.sizes, graph.facts, choices_in(counts), seed)
+    return statistics.counts(), anchored(reranker, CalibratedReranker.of(reranker, scorer, statistics))
 
 
 def _why_unaffordable(model: Model, graph: Graph) -> str | None:
@@ -130,12 +133,14 @@ def _restated(arrays: Arrays, missing_share: float) -> Arrays:
     }
 
 
-def _for_every_fact(learnt: Learnt, graph: Graph, missing_share: float) -> CalibratedReranker:
+def _for_every_fact(learnt: Learnt, graph: Graph, missing_share: float) -> tuple[CalibratedReranker, Arrays]:
     """A single file's last stage trains on every fact, so none of them is a candidate any longer."""
     trained = np.concatenate([graph.train, graph.test])
     sample = learnt.sample.knowing(AnswerIndex(trained, *graph.sizes))
     calibration = calibrate(sample, learnt.logits, trained, graph.valid, graph.sizes, missing_share)
-    return replace(learnt.reranker, calibration=calibration)
+    return replace(learnt.reranker, calibration=calibration), draw_anchors(
+        sample, learnt.logits, calibration.curve
+    )
 
 
 def _ranks_with_evidence(

@@ -38,6 +38,7 @@ from intse.settings import Settings
 from intse.settings.resolving import Chosen, Decision, Resolution
 from intse.storage import parts, replacing
 from intse.storage.folder import Folder
+from intse.storage.migrations import migrated_reranker
 from intse.storage.record import Environment, Record, Stage, TrainingState
 from intse.storage.saved import SavedRun
 from intse.training import distillation, planning
@@ -130,7 +131,7 @@ def _run_stages(job: Job) -> None:
     """From whichever stage the record is at. Under `torchrun`, every process runs this."""
     state, load = job.record.state, job.checkpointer.load
     trained = Trained(load(parts.WEIGHTS) or load(parts.INITIAL), load(parts.CHECKPOINT))
-    ranks, counts = load(parts.RANKS), load(parts.COUNTS)
+    ranks = load(parts.RANKS)
 
     if state.stage == "fit":
         trained = _fit(job, job.measured_graph, trained)
@@ -144,17 +145,14 @@ def _run_stages(job: Job) -> None:
         with world.waiting_for_first():
             is_wanted = job.settings.evidence and world.is_first()
             fitted = _calibrate(job, trained.weights, ranks) if is_wanted else {}
-        counts = fitted.get(parts.COUNTS, {})
         job.move_on("refit" if job.record.refits else "done", fitted)
 
     if state.stage == "refit":
         every_fact = replace(job.graph, train=job.graph.facts, valid=no_facts(), test=no_facts())
         trained = _fit(job, every_fact, trained)
         with world.waiting_for_first():
-            if counts:
-                job.progress(Update("Counting paths", 0))
-                counts = evidence.refitted_counts(job.graph, counts, job.settings)
-        job.move_on("done", {parts.WEIGHTS: trained.weights, parts.CHECKPOINT: {}, parts.COUNTS: counts})
+            updated = _recount(job, trained.weights) if world.is_first() else {}
+        job.move_on("done", {parts.WEIGHTS: trained.weights, parts.CHECKPOINT: {}, **updated})
 
 
 def _fit(job: Job, graph: Graph, start: Trained) -> Trained:
@@ -178,12 +176,9 @@ def _evaluate(job: Job, weights: Arrays) -> Arrays:
 
 def _calibrate(job: Job, weights: Arrays, ranks: Arrays) -> dict[str, Arrays]:
     """The parts that hold evidence and probabilities. Empty if they cannot be fitted."""
-    # A table that is shared out may not fit on one device.
-    device = torch.device("cpu") if world.is_shared() else job.device
-    scorer = Scorer(restored_model(job.graph, job.settings, weights | job.side, device))
     inherited = job.checkpointer.load(parts.INHERITED)
     fitted = evidence.fit_evidence(
-        scorer,
+        _whole_scorer(job, weights),
         job.measured_graph,
         ranks,
         job.settings,
@@ -194,6 +189,24 @@ def _calibrate(job: Job, weights: Arrays, ranks: Arrays) -> dict[str, Arrays]:
     if fitted is None:
         return {}
     return {parts.COUNTS: fitted.counts, parts.RERANKER: fitted.reranker, parts.RANKS: ranks | fitted.ranks}
+
+
+def _recount(job: Job, weights: Arrays) -> dict[str, Arrays]:
+    """The parts that hold evidence, brought up to the refit."""
+    if not (counts := job.checkpointer.load(parts.COUNTS)):
+        return {}
+    job.progress(Update("Counting paths", 0))
+    reranker = migrated_reranker(job.checkpointer.load(parts.RERANKER), counts, len(job.graph.valid))
+    counts, reranker = evidence.refitted(
+        _whole_scorer(job, weights), job.graph, counts, reranker, job.settings.seed
+    )
+    return {parts.COUNTS: counts, parts.RERANKER: reranker}
+
+
+def _whole_scorer(job: Job, weights: Arrays) -> Scorer:
+    # A table that is shared out may not fit on one device.
+    device = torch.device("cpu") if world.is_shared() else job.device
+    return Scorer(restored_model(job.graph, job.settings, weights | job.side, device))
 
 
 @ordinary_torch()

@@ -218,3 +218,10 @@ def test_the_smallest_graphs_get_probabilities(splits, train):
     facts = run.score(run.graph.label(run.graph.train)) + run.suggest() + run.doubts()
     assert all(0 <= fact.probability <= 1 for fact in facts)
     assert run.evaluate("valid").with_evidence.mr >= 1
+
+
+def test_the_refit_leaves_the_total_of_the_probabilities_at_the_stated_share(train):
+    """Most of the training comes after calibration here, and changes every score."""
+    given, _ = some_hidden(clubs(20), 0.3)
+    found = train(given, holdout=0.2, refit_share=0.9, steps=100).suggest(top=20_000)
+    assert chances(found).sum() == pytest.approx(len(given) * 0.05 / 0.95, rel=0.3)
