@@ -97,7 +97,6 @@ def test_useless_vectors_lose_their_trial_and_change_nothing(tmp_path):
     assert "no vectors in the embeddings, for no clear gain" in reasons(run)
     assert weights(run) == weights(intse.train(graph, tmp_path / "without", steps=30, **SMALL))
     new = side_rows(SavedRun(run.path), Vocabulary("entity", ["ann"]), {"ann": noise["town0"]})
-    assert not new.are_additive
     assert new.vectors.any()
 
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,12 +14,13 @@ from intse.evaluation.scorer import Scorer
 from intse.graph.answers import AnswerIndex, as_facts, both_directions
 from intse.graph.graph import Facts, Graph, Ids, Query
 from intse.hardware import ordinary_torch
-from intse.rerank import new_entities
-from intse.rerank.calibrated import CalibratedReranker
 from intse.rerank.retrieval import Retriever
 from intse.rules.arrays import Flags, Floats, KeyIndex, blocks, places_in_runs
 from intse.rules.statistics import GraphStatistics
 from intse.settings import MAX_TOP
+
+if TYPE_CHECKING:
+    from intse.rerank.calibrated import CalibratedReranker
 
 log = logging.getLogger("intse")
 
@@ -54,7 +55,7 @@ class Predictor:
         scorer: Scorer,
         graph: Graph,
         statistics: GraphStatistics,
-        reranker: CalibratedReranker | None,
+        reranker: "CalibratedReranker | None",
         known: AnswerIndex,
         settled: AnswerIndex,
     ) -> None:
@@ -131,6 +132,13 @@ class Predictor:
         types = constraints.types.types_of(new) if constraints.types else []
         return {labels[entity]: own for entity, own in zip(new.tolist(), types, strict=False)}
 
+    def probabilities(self, facts: Facts, scores: Floats | None = None) -> Floats:
+        """For a run that has them. No other imports the re-ranker."""
+        from intse.rerank.new_entities import probabilities
+
+        assert self.reranker is not None
+        return probabilities(self.reranker, self.retriever, facts, scores)
+
     def are_offered(self, facts: Facts, *, include_known: bool = False) -> Flags:
         constraints = self.statistics.constraints
         new = constraints.are_possible(facts) & ~self.settled.holds(facts)
@@ -199,7 +207,7 @@ class Predictor:
             for_tails, for_heads = np.split(directed, 2)
             return grouped_scores(self.scorer, np.where(for_head[:, None], for_heads, for_tails)), None
         scores = two_way_scores(self.scorer, facts)
-        probabilities = new_entities.probabilities(self.reranker, self.retriever, facts, scores)
+        probabilities = self.probabilities(facts, scores)
         probabilities[~self.are_offered(facts, include_known=True)] *= _RULED_OUT
         return np.where(for_head, scores[1], scores[0]), probabilities
 

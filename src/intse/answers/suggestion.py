@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 
 import numpy as np
 
@@ -11,7 +10,6 @@ from intse.answers.uncalibrated import RelativeScores
 from intse.graph.graph import Facts
 from intse.hardware import ordinary_torch
 from intse.progress import Progress, Update, counter
-from intse.rerank.new_entities import probabilities
 from intse.rerank.search import CandidateSearch
 from intse.rules.arrays import Floats, blocks
 
@@ -30,7 +28,7 @@ def suggest(
     """The suggestions, with a note if the graph is too large to search the whole of."""
     check_top(top)
     statistics, model = predictor.statistics, predictor.scorer.model
-    merit = _probabilities(predictor) or _relative_scores(predictor).of_new
+    merit = predictor.probabilities if predictor.reranker else _relative_scores(predictor).of_new
     relations = np.arange(statistics.relation_count) if relation is None else np.array([relation])
     candidates = max(_LEAST_CANDIDATES, _CANDIDATES_PER_SUGGESTION * top)
     affordable = max(_LEAST_QUERIES, _MOST_VALUES // model.working_values(model.entity_count))
@@ -56,7 +54,7 @@ def suggest(
 def doubts(predictor: Predictor, top: int, progress: Progress) -> list[Prediction]:
     """Among the facts trained on alone: any others would look doubtful beside them."""
     check_top(top)
-    merit = _probabilities(predictor) or _relative_scores(predictor).of
+    merit = predictor.probabilities if predictor.reranker else _relative_scores(predictor).of
     trained = predictor.statistics.facts
     advance = counter(progress, "Checking", len(trained))
 
@@ -75,10 +73,6 @@ def _best(batches: Iterable[Facts], merit: Callable[[Facts], Floats], top: int) 
         kept = np.argsort(-merits, kind="stable")[:top]
         best, merits = best[kept], merits[kept]
     return best
-
-
-def _probabilities(predictor: Predictor) -> Callable[[Facts], Floats] | None:
-    return partial(probabilities, predictor.reranker, predictor.retriever) if predictor.reranker else None
 
 
 def _relative_scores(predictor: Predictor) -> RelativeScores:

@@ -32,5 +32,7 @@ def anchored(arrays: Arrays, reranker: CalibratedReranker) -> Arrays:
         return arrays
     logits = reranker.model.logits(reranker.describer(arrays["anchor_facts"])).mean(0)
     growth = np.exp(reranker.calibration.curve(logits) - arrays["anchor_log_odds"]).mean()
+    # Where the total fell, the refit has filled the gaps that held it, and what is left is no likelier.
+    growth = max(growth, 1)
     kept = {name: array for name, array in arrays.items() if not name.startswith("anchor_")}
     return {**kept, "offsets": arrays["offsets"] - reranker.calibration.validated * np.log(growth)}

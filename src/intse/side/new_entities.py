@@ -25,9 +25,6 @@ class SideRows:
     vectors: Tensor  # (entities, dimension) on the CPU, and zero for one with no side information
     texts: TextTable | None  # for `Table.append`; None if the run has no texts
     is_described: NDArray[np.bool_]
-    # Whether a trained row is such a vector plus a part of its own, so that one may be added to a row from
-    # facts. If not, these only stand in for the rows of entities that have no facts.
-    are_additive: bool
 
 
 @ordinary_torch()
@@ -46,7 +43,7 @@ def side_rows(
     trained = torch.from_numpy(weights["entities.weight"])
     rows = trained.new_zeros(len(entities), trained.shape[1])
     if FEATURES not in weights:
-        return SideRows(rows, None, np.zeros(len(entities), bool), are_additive=False)
+        return SideRows(rows, None, np.zeros(len(entities), bool))
 
     encode = Encoder(name, encoder == name, torch.device("cpu")).encode if TEXT_CENTRE in weights else None
     side = side_arrays(entities, vectors or {}, encode, weights)
@@ -58,4 +55,4 @@ def side_rows(
         likeness = features[is_described].float() @ torch.from_numpy(weights[FEATURES]).float().T
         nearest = likeness.topk(min(_NEIGHBOURS, len(trained))).indices
         rows[is_described] = trained[nearest].mean(1)
-    return SideRows(rows, TextTable.saved_in(side), is_described.numpy(), are_additive=side_map is not None)
+    return SideRows(rows, TextTable.saved_in(side), is_described.numpy())
