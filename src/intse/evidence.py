@@ -138,9 +138,8 @@ def _for_every_fact(learnt: Learnt, graph: Graph, missing_share: float) -> tuple
     trained = np.concatenate([graph.train, graph.test])
     sample = learnt.sample.knowing(AnswerIndex(trained, *graph.sizes))
     calibration = calibrate(sample, learnt.logits, trained, graph.valid, graph.sizes, missing_share)
-    return replace(learnt.reranker, calibration=calibration), draw_anchors(
-        sample, learnt.logits, calibration.curve
-    )
+    anchors = draw_anchors(sample, learnt.logits, calibration.curve)
+    return replace(learnt.reranker, calibration=calibration), anchors
 
 
 def _ranks_with_evidence(

@@ -34,5 +34,9 @@ def anchored(arrays: Arrays, reranker: CalibratedReranker) -> Arrays:
     growth = np.exp(reranker.calibration.curve(logits) - arrays["anchor_log_odds"]).mean()
     # Where the total fell, the refit has filled the gaps that held it, and what is left is no likelier.
     growth = max(growth, 1)
-    kept = {name: array for name, array in arrays.items() if not name.startswith("anchor_")}
-    return {**kept, "offsets": arrays["offsets"] - reranker.calibration.validated * np.log(growth)}
+    offsets = arrays["offsets"] - reranker.calibration.validated * np.log(growth)
+    return {**without_anchors(arrays), "offsets": offsets}
+
+
+def without_anchors(arrays: Arrays) -> Arrays:
+    return {name: array for name, array in arrays.items() if not name.startswith("anchor_")}
