@@ -2,6 +2,7 @@
 
 from intse.hardware.devices import choose_device, choose_precision, free_memory, working_in
 from intse.hardware.process import flushing_denormals, keeping_freed_memory, ordinary_torch
+from intse.hardware.speed import multiply_rate, relative_speed
 
 __all__ = [
     "choose_device",
@@ -9,6 +10,8 @@ __all__ = [
     "flushing_denormals",
     "free_memory",
     "keeping_freed_memory",
+    "multiply_rate",
     "ordinary_torch",
+    "relative_speed",
     "working_in",
 ]

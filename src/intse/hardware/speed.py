@@ -1,0 +1,29 @@
+"""How fast a device is, measured by matrix products."""
+
+import time
+from functools import cache
+
+import torch
+
+_LAPTOP_RATE = 4e11  # float32 operations a second: the machine that limits on work were set for
+_MOST_LEAD = 30  # past this, the host's share of the work is what takes the time
+
+
+def multiply_rate(device: torch.device, dtype: torch.dtype, size: int = 2048, repeats: int = 5) -> float:
+    """Operations a second in the fastest of a few products of two square matrices."""
+    matrix = torch.full((size, size), 1 / size, device=device, dtype=dtype)
+    product, seconds = torch.empty_like(matrix), []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        torch.mm(matrix, matrix, out=product)[0, 0].item()  # reading a value waits for the device
+        seconds.append(time.perf_counter() - start)
+    return 2 * size**3 / min(seconds)
+
+
+@cache
+def relative_speed(device: torch.device) -> float:
+    """How many times a CPU's work the device can afford. Every CPU counts as 1, so that its runs repeat."""
+    if device.type == "cpu":
+        return 1
+    lead = multiply_rate(device, torch.float32, 4096) / _LAPTOP_RATE
+    return min(max(lead, 1), _MOST_LEAD)
