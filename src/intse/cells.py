@@ -1,4 +1,4 @@
-"""How saved results spell a label that their format cannot hold as it is, so that reading can undo it."""
+"""How results spell their values: for people, and in formats that cannot hold a label as it is."""
 
 import re
 
@@ -6,6 +6,14 @@ IRI_PREFIX = "urn:intse:"  # in N-Triples, comes before a percent-encoded label 
 
 # Text that already has apostrophes before a formula gains one too, or it could not be told from ours.
 _FORMULA = re.compile(r"'*(?![-+]?[0-9]+(\.[0-9]+)?\Z)\s*[-=+@\ufeff]")
+
+
+def shown(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    return "" if value is None else str(value)
 
 
 def inert(text: str) -> str:

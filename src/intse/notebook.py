@@ -1,10 +1,9 @@
-"""Results as a notebook shows them, and as data frames."""
+"""Results as a notebook shows them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from html import escape
-from typing import Any
 
-from intse.errors import IntseError
+from intse.cells import shown
 
 MOST_ROWS = 200  # a notebook keeps all that it displays in its file
 
@@ -19,20 +18,5 @@ def html_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return f"{opening}<thead>{_row('th', header)}</thead><tbody>{body}</tbody></table>{note}"
 
 
-def frame(records: Iterable[Mapping[str, Any]]) -> Any:
-    """A pandas data frame with one row for each record."""
-    try:
-        import pandas  # type: ignore[import-untyped]
-    except ImportError as error:
-        raise IntseError("A data frame needs pandas. Run: pip install pandas") from error
-    return pandas.DataFrame(list(records))
-
-
 def _row(tag: str, cells: Iterable[object]) -> str:
-    return "<tr>" + "".join(f"<{tag}>{escape(_shown(cell))}</{tag}>" for cell in cells) + "</tr>"
-
-
-def _shown(cell: object) -> str:
-    if isinstance(cell, bool):
-        return "yes" if cell else "no"
-    return f"{cell:.3f}" if isinstance(cell, float) else "" if cell is None else str(cell)
+    return "<tr>" + "".join(f"<{tag}>{escape(shown(cell))}</{tag}>" for cell in cells) + "</tr>"

@@ -3,41 +3,36 @@
 import logging
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypedDict
 
 from typer import Argument, Option
 
 from intse import api
-from intse.cli.options import Columns, Device, Encoding, Json, RunFolder, Top, TypeColumn, Where
+from intse.cli.options import Device, Json, Reading, RunFolder, TypeColumn, file_option, with_groups
 from intse.cli.output import say, show_json, show_rows
 from intse.cli.progress import showing_progress
 from intse.cli.tables import show_evaluation, show_explanation, show_metrics, show_predictions, show_relations
 from intse.errors import IntseError
-from intse.io.options import ReadOptions
 
 if TYPE_CHECKING:
     from intse.export.results import Results
 
 log = logging.getLogger("intse")
 
-Out = Annotated[
-    Path | None,
-    Option(metavar="FILE", help="Save the results in a new .tsv, .csv, .parquet, .nt or .xlsx file."),
-]
-With = Annotated[
-    Path | None,
-    Option("--with", metavar="FILE", help="Answer as if these facts were known. They may name new entities."),
-]
-NewTexts = Annotated[
-    Path | None, Option("--texts", metavar="FILE", help="Rows of a new entity and its description.")
-]
-AllowedEncoder = Annotated[
-    str | None, Option(metavar="NAME", help="For --texts: allow the run's encoder, if it is not the default.")
-]
+Out = Annotated[Path | None, file_option("Save the results in a new .tsv, .csv, .parquet, .nt or .xlsx.")]
+Top = Annotated[int, Option(help="How many answers to give.")]
 _ENTITY, _RELATION = "An entity's label or display name.", "A relation's label."
 OneRelation = Annotated[
     str | None, Option(help="Only this relation. By default the run's target, if it has one; `all` for all.")
 ]
+
+
+class Additions(TypedDict):
+    facts: Annotated[Path | None, file_option("Take these facts as known, new entities included.", "--with")]
+    texts: Annotated[Path | None, file_option("Rows of a new entity and its description.")]
+    encoder: Annotated[
+        str | None, Option(metavar="NAME", help="For --texts: allow the run's encoder, if not the default.")
+    ]
 
 
 def evaluate(
@@ -55,79 +50,55 @@ def evaluate(
     if json:
         return show_json(result.to_dict())
     show_relations(result, loaded.graph)
-    show_metrics(
-        "Category",
-        {
-            f"{name}, {side}": sides[side]
-            for name, sides in result.by_category.items()
-            for side in ("head", "tail")
-        },
-    )
+    categories = result.by_category
+    rows = {f"{name}, {end}": categories[name][end] for name in categories for end in ("head", "tail")}
+    show_metrics("Category", rows)
     show_metrics("Predicting", result.by_direction)
     show_evaluation(result)
     return say(f"Ties: {result.ties}.")
 
 
+@with_groups
 def predict(
     run: RunFolder,
     head: Annotated[str | None, Option(help=_ENTITY)] = None,
     relation: Annotated[str | None, Option(help=_RELATION)] = None,
     tail: Annotated[str | None, Option(help=_ENTITY)] = None,
-    queries: Annotated[
-        Path | None, Option(metavar="FILE", help="Rows of facts with one field blank or ?.")
-    ] = None,
+    queries: Annotated[Path | None, file_option("Rows of facts with one field blank or ?.")] = None,
     top: Top = 10,
-    include_known: Annotated[
-        bool, Option("--include-known", help="Also rank facts that the graph has.")
-    ] = False,
-    candidates: Annotated[
-        Path | None, Option(metavar="FILE", help="Only these answers, one to a row.")
-    ] = None,
+    include_known: Annotated[bool, Option("--include-known", help="Also rank the graph's facts.")] = False,
+    candidates: Annotated[Path | None, file_option("Only these answers, one to a row.")] = None,
     type: Annotated[str | None, Option(help="Only answers of this type.")] = None,
-    types: Annotated[
-        Path | None, Option(metavar="FILE", help="Rows of a label and its type, if the run has none.")
-    ] = None,
+    types: Annotated[Path | None, file_option("Rows of a label and its type, if the run has none.")] = None,
     type_column: TypeColumn = None,
-    with_facts: With = None,
-    texts: NewTexts = None,
-    encoder: AllowedEncoder = None,
-    columns: Columns = None,
-    where: Where = None,
-    encoding: Encoding = None,
+    *,
+    added: Additions,
+    reading: Reading,
     out: Out = None,
     device: Device = "auto",
     json: Json = False,
 ) -> None:
     """Given two of head, relation and tail, rank the third."""
-    options: ReadOptions = {"columns": columns, "where": where, "encoding": encoding}
-    loaded = _extended(
-        _load(run, device, out),
-        with_facts,
-        texts,
-        encoder,
-        options if queries is None else {"encoding": encoding},
-    )
+    loaded = _extended(_load(run, device, out), added, reading, queries)
     answers = loaded.predict(
         head, relation, tail,
         queries=queries, top=top, include_known=include_known, candidates=candidates,
-        type=type, types=types, type_column=type_column, **options,
+        type=type, types=types, type_column=type_column, **reading,
     )  # fmt: skip
     _deliver(loaded, answers, out, json)
 
 
+@with_groups
 def score(
     run: RunFolder,
     file: Annotated[Path | None, Argument(metavar="[FILE]", help="The facts to score.")] = None,
     doubts: Annotated[
-        bool, Option("--doubts", help="In place of FILE: list the known facts that the model doubts most.")
+        bool, Option("--doubts", help="In place of FILE: the least likely known facts.")
     ] = False,
     top: Annotated[int | None, Option(help="How many doubts to list.  [default: 10]")] = None,
-    with_facts: With = None,
-    texts: NewTexts = None,
-    encoder: AllowedEncoder = None,
-    columns: Columns = None,
-    where: Where = None,
-    encoding: Encoding = None,
+    *,
+    added: Additions,
+    reading: Reading,
     out: Out = None,
     device: Device = "auto",
     json: Json = False,
@@ -137,12 +108,9 @@ def score(
         raise IntseError("Give either a FILE of facts to score, or --doubts.")
     if top is not None and not doubts:
         raise IntseError("--top goes with --doubts. Every row of a FILE is scored.")
-    options: ReadOptions = {"columns": columns, "where": where, "encoding": encoding}
-    loaded = _extended(
-        _load(run, device, out), with_facts, texts, encoder, options if doubts else {"encoding": encoding}
-    )
+    loaded = _extended(_load(run, device, out), added, reading, file)
     if not doubts:
-        return _deliver(loaded, loaded.score(file, **options), out, json)
+        return _deliver(loaded, loaded.score(file, **reading), out, json)
     with showing_progress() as progress:
         found = loaded.doubts(10 if top is None else top, progress=progress)
     return _deliver(loaded, found, out, json)
@@ -163,40 +131,37 @@ def suggest(
     _deliver(loaded, found, out, json)
 
 
+@with_groups
 def explain(
     run: RunFolder,
     head: Annotated[str, Option(help=_ENTITY)],
     relation: Annotated[str, Option(help=_RELATION)],
     tail: Annotated[str, Option(help=_ENTITY)],
     top: Annotated[int, Option(help="How many reasons of each kind to show.")] = 5,
-    with_facts: With = None,
-    texts: NewTexts = None,
-    encoder: AllowedEncoder = None,
-    columns: Columns = None,
-    where: Where = None,
-    encoding: Encoding = None,
+    *,
+    added: Additions,
+    reading: Reading,
     device: Device = "auto",
     json: Json = False,
 ) -> None:
     """Show the known facts that support a fact."""
-    options: ReadOptions = {"columns": columns, "where": where, "encoding": encoding}
-    loaded = _extended(api.load(run, device=device), with_facts, texts, encoder, options)
+    loaded = _extended(api.load(run, device=device), added, reading)
     explanation = loaded.explain(head, relation, tail, top=top)
     if json:
         return show_json(explanation.to_dict())
     return show_explanation(explanation, loaded.graph)
 
 
+@with_groups
 def review(
     run: RunFolder,
     file: Annotated[Path, Argument(metavar="FILE", help="Facts with a verdict column: accept or reject.")],
-    columns: Columns = None,
-    where: Where = None,
-    encoding: Encoding = None,
+    *,
+    reading: Reading,
     json: Json = False,
 ) -> None:
     """Store a reviewer's verdicts in the run."""
-    stored = api.load(run).review(file, columns=columns, where=where, encoding=encoding)
+    stored = api.load(run).review(file, **reading)
     if json:
         return show_json(asdict(stored))
     say(f"Stored {stored.accepted:,} accepted and {stored.rejected:,} rejected facts in {run}.")
@@ -232,12 +197,13 @@ def _load(run: Path, device: str, out: Path | None) -> api.Run:
     return api.load(run, device=device)
 
 
-def _extended(
-    run: api.Run, facts: Path | None, texts: Path | None, encoder: str | None, options: ReadOptions
-) -> api.Run:
-    if facts is None and texts is None:
+def _extended(run: api.Run, added: Additions, reading: Reading, asked: Path | None = None) -> api.Run:
+    """--columns and --where go to the file that is `asked` about if there is one, or else to --with."""
+    if added["facts"] is None and added["texts"] is None:
         return run
-    return run.with_facts(facts, texts=texts, encoder=encoder, **options)
+    if asked is not None:
+        return run.with_facts(**added, encoding=reading["encoding"])
+    return run.with_facts(**added, **reading)
 
 
 def _deliver(run: api.Run, results: "Results", out: Path | None, json: bool) -> None:

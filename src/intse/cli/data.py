@@ -7,23 +7,16 @@ from typing import Annotated
 from typer import Argument, Option
 
 from intse import api
-from intse.cli import options
-from intse.cli.options import Columns, DataFiles, Encoding, Json, Where
+from intse.cli.options import DataFiles, FalseFacts, Json, Reading, with_groups
 from intse.cli.output import say, show_json, show_table
 
 _MOST_ROWS = 10
 
 
-def inspect(
-    data: DataFiles,
-    columns: Columns = None,
-    where: Where = None,
-    encoding: Encoding = None,
-    false: options.FalseFacts = None,
-    json: Json = False,
-) -> None:
+@with_groups
+def inspect(data: DataFiles, *, reading: Reading, false: FalseFacts = None, json: Json = False) -> None:
     """Count a graph, and find what would spoil its results."""
-    found = api.inspect(api.read(data, columns=columns, where=where, encoding=encoding, false=false))
+    found = api.inspect(api.read(data, false=false, **reading))
     if json:
         return show_json(asdict(found))
     is_split = found.valid + found.test > 0
@@ -50,26 +43,19 @@ def inspect(
         say()
         say(derived.sentence())
     if found.twins:
-        show_table(
-            ["Kind", "Relation", "Twin", "Overlap", "Leaked"],
-            [
-                (t.kind, t.first, t.second, f"{t.share:.0%}", f"{t.leaked:,}")
-                for t in found.twins[:_MOST_ROWS]
-            ],
-            f"Relations that give each other's facts away{_cut(len(found.twins))}",
-        )
-    show_table(
-        ["Relation", "Facts", "Category"],
-        [(row.relation, f"{row.facts:,}", row.category) for row in found.by_relation[:_MOST_ROWS]],
-        f"Relations by size{_cut(len(found.by_relation))}",
-    )
-    return None
+        twins = [(t.kind, t.first, t.second, f"{t.share:.0%}", f"{t.leaked:,}") for t in found.twins]
+        title = f"Relations that give each other's facts away{_cut(len(twins))}"
+        show_table(["Kind", "Relation", "Twin", "Overlap", "Leaked"], twins[:_MOST_ROWS], title)
+    sizes = [(row.relation, f"{row.facts:,}", row.category) for row in found.by_relation]
+    title = f"Relations by size{_cut(len(sizes))}"
+    return show_table(["Relation", "Facts", "Category"], sizes[:_MOST_ROWS], title)
 
 
 def _cut(count: int) -> str:
     return f" ({_MOST_ROWS} of {count:,}; --json has all)" if count > _MOST_ROWS else ""
 
 
+@with_groups
 def split(
     files: Annotated[list[str], Argument(metavar="FILE...", help="The facts to split.")],
     out: Annotated[Path, Option(metavar="DIR", help="Where to write train.tsv, valid.tsv and test.tsv.")],
@@ -77,25 +63,19 @@ def split(
     test: Annotated[float, Option(help="Share of the facts for testing.")] = 0.1,
     seed: Annotated[int, Option(help="Another seed gives another split.")] = 0,
     date_column: Annotated[str | None, Option(help="Test on the newest facts, by this column.")] = None,
-    columns: Columns = None,
-    where: Where = None,
-    encoding: Encoding = None,
+    *,
+    reading: Reading,
     json: Json = False,
 ) -> None:
     """Split a file into train, valid and test, with no leaks."""
-    made = api.split(
-        files, out,
-        valid=valid, test=test, seed=seed, date_column=date_column,
-        columns=columns, where=where, encoding=encoding,
-    )  # fmt: skip
+    made = api.split(files, out, valid=valid, test=test, seed=seed, date_column=date_column, **reading)
     if json:
         return show_json(asdict(made))
-    sizes = [
-        ("train", made.train, None),
-        ("valid", made.valid, made.valid_asked),
-        ("test", made.test, made.test_asked),
+    rows = [
+        ("train", f"{made.train:,}", "-"),
+        ("valid", f"{made.valid:,}", f"{made.valid_asked:,}"),
+        ("test", f"{made.test:,}", f"{made.test_asked:,}"),
     ]
-    rows = [(name, f"{size:,}", "-" if asked is None else f"{asked:,}") for name, size, asked in sizes]
     show_table(["Split", "Facts", "Asked for"], rows)
     if made.repeats:
         say(f"Repeated rows removed: {made.repeats:,}")

@@ -8,40 +8,34 @@ from typer import Argument, Option
 
 from intse import api
 from intse.cli import options
-from intse.cli.options import Columns, Device, Json, chosen_settings
+from intse.cli.options import Device, Json, Reading, Training, chosen_settings, with_groups
 from intse.cli.output import say, show_json, show_table
 from intse.cli.progress import showing_progress
 from intse.errors import IntseError
 
 
+@with_groups
 def tune(
     data: options.DataFiles,
+    *,
     out: Annotated[Path, Option(metavar="DIR", help="Where the search is kept. Give it again to resume.")],
     method: Annotated[
         Literal["bayes", "grid"], Option(help="Bayesian with pruning, or the paper's grid.")
     ] = "bayes",
     trials: Annotated[int | None, Option(help="Trials in all; by default 30, or the whole grid.")] = None,
     model: options.ModelName = None,
-    preset: options.Preset = None,
-    epochs: options.Epochs = None,
-    time_limit: options.TimeLimit = None,
     seed: options.Seed = None,
-    pairs: options.Pairs = None,
-    columns: Columns = None,
-    where: options.Where = None,
-    encoding: options.Encoding = None,
+    training: Training,
+    reading: Reading,
     device: Device = "auto",
     json: Json = False,
 ) -> None:
     """Search for the settings with the best validation MRR."""
-    chosen = chosen_settings(
-        pairs, model=model, preset=preset, epochs=epochs, time_limit=time_limit, seed=seed
-    )
+    keywords = {**reading, **chosen_settings(model=model, seed=seed, **training)}
     with showing_progress() as progress:
         result = api.tune(
-            data, out, columns=columns, where=where, encoding=encoding,
-            method=method, trials=trials, device=device, progress=progress, **chosen,
-        )  # fmt: skip
+            data, out, method=method, trials=trials, device=device, progress=progress, **keywords
+        )
     if result is None:  # under torchrun, the first process shows the result
         return None
     if json:
@@ -51,44 +45,31 @@ def tune(
     return say(f"Train with: --config {result.config}")
 
 
+@with_groups
 def reproduce(
     table: Annotated[int, Argument(metavar="TABLE", help="Its number in the paper, from 2 to 9.")],
+    *,
     data: Annotated[
         list[str] | None,
-        Option(
-            "--data",
-            metavar="DATA",
-            help="By default, the table's own benchmarks. May be repeated, for one graph.",
-        ),
+        Option("--data", metavar="DATA", help="Instead of the table's benchmarks. Repeats make one graph."),
     ] = None,
-    preset: options.Preset = None,
-    seeds: Annotated[
-        str, Option(metavar="A,B,...", help="One run of each row for each of these seeds.")
-    ] = "0",
-    epochs: options.Epochs = None,
-    steps: options.Steps = None,
-    time_limit: options.TimeLimit = None,
-    pairs: options.Pairs = None,
-    out: Annotated[Path, Option(metavar="DIR", help="Where runs are kept, shared and resumed.")] = Path(
-        "runs/paper"
-    ),
-    columns: Columns = None,
-    where: options.Where = None,
-    encoding: options.Encoding = None,
+    seeds: Annotated[str, Option(metavar="A,B,...", help="Each row runs once for each seed.")] = "0",
+    out: Annotated[Path, Option(metavar="DIR", help="Where runs are kept and resumed.")] = Path("runs/paper"),
+    training: Training,
+    reading: Reading,
     layout: Annotated[Literal["table", "markdown", "latex", "json"], Option("--format")] = "table",
     device: Device = "auto",
     json: Json = False,
 ) -> None:
     """Rerun a table of the paper, beside its printed figures."""
-    chosen = chosen_settings(pairs, preset=preset, epochs=epochs, steps=steps, time_limit=time_limit)
+    keywords = {**reading, **chosen_settings(**training)}
     if not all(seed.strip().isdecimal() for seed in seeds.split(",")):
         raise IntseError(f"--seeds takes whole numbers with commas between, not {seeds!r:.80}.")
     numbers = [int(seed) for seed in seeds.split(",")]
     with showing_progress() as progress:
         result = api.reproduce(
-            table, data or None, columns=columns, where=where, encoding=encoding,
-            out=out, seeds=numbers, device=device, progress=progress, **chosen,
-        )  # fmt: skip
+            table, data or None, out=out, seeds=numbers, device=device, progress=progress, **keywords
+        )
     if result is None:
         return None
     if json or layout == "json":

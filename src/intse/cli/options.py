@@ -1,20 +1,25 @@
-"""Arguments that several commands share."""
+"""Arguments that several commands share, alone or in groups."""
 
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict, is_typeddict
 
 from typer import Argument, Option
 
 from intse.errors import IntseError
 from intse.settings import FIELDS, checked
 
-Data = Annotated[
-    str,
-    Argument(
-        metavar="DATA",
-        help="A file of facts, a folder or archive with train, valid and test files, or a benchmark's name.",
-    ),
-]
+
+def setting(name: str, metavar: str) -> Any:
+    return Option(metavar=metavar, help=FIELDS[name].metadata["help"])
+
+
+def file_option(help: str, *names: str) -> Any:
+    return Option(*names, metavar="FILE", help=help)
+
+
 DataFiles = Annotated[
     list[str],
     Argument(
@@ -23,61 +28,68 @@ DataFiles = Annotated[
     ),
 ]
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder that `intse train` wrote.")]
-Columns = Annotated[
-    str | None,
-    Option(metavar="A,B,C", help="Head, relation and tail, by name or position from 1. A,B for edges."),
-]
-Where = Annotated[
-    list[str] | None,
-    Option(metavar="COLUMN=VALUE", help="Read only these rows. != works too. May be repeated."),
-]
-Encoding = Annotated[
-    str | None, Option(metavar="NAME", help="Of text files that are not UTF-8, such as cp1252.")
-]
-Names = Annotated[Path | None, Option(metavar="FILE", help="Rows of a label and its display name.")]
-RelationNames = Annotated[
-    Path | None, Option(metavar="FILE", help="Rows of a relation and its display name.")
-]
-Types = Annotated[Path | None, Option(metavar="FILE", help="Rows of a label and its type.")]
-Texts = Annotated[Path | None, Option(metavar="FILE", help="Rows of a label and its description.")]
-Vectors = Annotated[
-    Path | None, Option(metavar="FILE", help="Rows of a label and its own features, as numbers.")
-]
-FalseFacts = Annotated[Path | None, Option("--false", metavar="FILE", help="Facts known to be false.")]
-NameColumn = Annotated[str | None, Option(metavar="COLUMN", help="The column of --names that has the names.")]
-TypeColumn = Annotated[str | None, Option(metavar="COLUMN", help="The column of --types that has the types.")]
-TextColumn = Annotated[str | None, Option(metavar="COLUMN", help="The column of --texts that has the texts.")]
+FalseFacts = Annotated[Path | None, file_option("Facts known to be false.", "--false")]
+TypeColumn = Annotated[str | None, Option(metavar="COLUMN", help="The column of --types with the types.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
-Top = Annotated[int, Option(help="How many answers to give.")]
+ModelName = Annotated[str | None, setting("model", "NAME")]
+Seed = Annotated[int | None, setting("seed", "N")]
 
 
-def _setting(name: str, metavar: str) -> Any:
-    return Option(metavar=metavar, help=FIELDS[name].metadata["help"])
+class Reading(TypedDict):
+    columns: Annotated[
+        str | None,
+        Option(metavar="A,B,C", help="Head, relation and tail, by name or position from 1. A,B for edges."),
+    ]
+    where: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=VALUE", help="Read only these rows. != works too. May be repeated."),
+    ]
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="Of text files that are not UTF-8, such as cp1252.")
+    ]
 
 
-ModelName = Annotated[str | None, _setting("model", "NAME")]
-Encoder = Annotated[str | None, _setting("encoder", "NAME")]
-Preset = Annotated[str | None, _setting("preset", "NAME")]
-Epochs = Annotated[int | None, _setting("epochs", "N")]
-Steps = Annotated[int | None, _setting("steps", "N")]
-TimeLimit = Annotated[float | None, _setting("time_limit", "SECONDS")]
-Holdout = Annotated[float | None, _setting("holdout", "FRACTION")]
-Seed = Annotated[int | None, _setting("seed", "N")]
-Pairs = Annotated[
-    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Any of `intse settings`. May be repeated.")
-]
+class Training(TypedDict):
+    preset: Annotated[str | None, setting("preset", "NAME")]
+    epochs: Annotated[int | None, setting("epochs", "N")]
+    steps: Annotated[int | None, setting("steps", "N")]
+    time_limit: Annotated[float | None, setting("time_limit", "SECONDS")]
+    set: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="Any of `intse settings`. May be repeated.")
+    ]
 
 
-def chosen_settings(pairs: list[str] | None, **flags: Any) -> dict[str, Any]:
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer each TypedDict parameter as one option for each of its fields, unset by default."""
+    groups, parameters = {}, []
+    for name, parameter in inspect.signature(command).parameters.items():
+        if is_typeddict(parameter.annotation):
+            groups[name] = parameter.annotation.__annotations__
+            for field, annotation in groups[name].items():
+                parameters.append(parameter.replace(name=field, annotation=annotation, default=None))
+        else:
+            parameters.append(parameter)
+
+    @wraps(command)
+    def gathering(**given: Any) -> None:
+        gathered = {name: {field: given.pop(field) for field in fields} for name, fields in groups.items()}
+        command(**given, **gathered)
+
+    gathering.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    gathering.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return gathering
+
+
+def chosen_settings(set: list[str] | None, **flags: Any) -> dict[str, Any]:
     """The settings in --set options, and over them the flags that were given."""
     chosen: dict[str, Any] = {}
-    for pair in pairs or ():
+    for pair in set or ():
         name, sign, value = pair.partition("=")
         if not sign:
             raise IntseError(f"--set takes NAME=VALUE, not {pair!r:.80}. `intse settings` lists the names.")
-        setting = checked({name: value})
-        if setting.keys() & chosen.keys():
+        one = checked({name: value})
+        if one.keys() & chosen.keys():
             raise IntseError(f"--set gives {name} twice. Give it once.")
-        chosen |= setting
+        chosen |= one
     return chosen | checked(flags)

@@ -13,9 +13,7 @@ from intse.cli.progress import showing_progress
 
 def report(
     run: RunFolder,
-    out: Annotated[
-        Path | None, Option(metavar="FILE.html", help="Where to write it; by default, in the run folder.")
-    ] = None,
+    out: Annotated[Path | None, Option(metavar="FILE.html", help="By default, in the run folder.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the file if it exists.")] = False,
     device: Device = "auto",
     json: Json = False,

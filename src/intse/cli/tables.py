@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from intse.cells import shown
 from intse.cli.output import say, show_json, show_rows, show_table
 
 if TYPE_CHECKING:
@@ -51,16 +52,14 @@ def show_predictions(predictions: Sequence[Prediction], json: bool) -> None:
     header = ["head", "relation", "tail", "score", "known"]
     if any(p.probability is not None for p in predictions):
         header.insert(-1, "probability")
-    header += [
-        name
-        for name in ("head_name", "relation_name", "tail_name")
-        if any(getattr(p, name) for p in predictions)
-    ]
-    return show_rows(header, [[_cell(getattr(row, name)) for name in header] for row in predictions])
+    for name in ("head_name", "relation_name", "tail_name"):
+        if any(getattr(p, name) for p in predictions):
+            header.append(name)
+    return show_rows(header, [[shown(getattr(row, name)) for name in header] for row in predictions])
 
 
 def show_explanation(explanation: Explanation, graph: Graph) -> None:
-    fact, worded, shown = explanation.fact, graph.worded, graph.entities.shown
+    fact, worded = explanation.fact, graph.worded
     figures = ["training never saw one of its labels" if fact.score is None else f"score {fact.score:.3f}"]
     if fact.known:
         figures.append("already known")
@@ -79,13 +78,7 @@ def show_explanation(explanation: Explanation, graph: Graph) -> None:
     if explanation.similar:
         say()
     for other in explanation.similar:
-        entity, resembled = shown(other.entity), shown(other.resembles)
+        entity, resembled = graph.entities.shown(other.entity), graph.entities.shown(other.resembles)
         say(f"  {worded(other.fact)}, and {entity} resembles {resembled} ({other.similarity:.2f})")
     say()
     say(explanation.note)
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return f"{value:.3f}" if isinstance(value, float) else "" if value is None else str(value)

@@ -2,13 +2,13 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated, get_args
+from typing import Annotated, TypedDict, get_args
 
 from typer import Option
 
 from intse import api
 from intse.cli import options
-from intse.cli.options import Columns, Device, Json, chosen_settings
+from intse.cli.options import Device, Json, chosen_settings, file_option, setting, with_groups
 from intse.cli.output import say, show_json, show_table
 from intse.cli.progress import showing_progress
 from intse.cli.tables import show_evaluation, show_explanation
@@ -16,61 +16,52 @@ from intse.settings import FIELDS
 
 _RECOVERED_FOR_EACH_RELATION = 3
 
-MissingShare = Annotated[
-    float | None, Option(metavar="FRACTION", help=FIELDS["missing_share"].metadata["help"])
-]
+MissingShare = Annotated[float | None, setting("missing_share", "FRACTION")]
+NewRun = Annotated[Path, Option(metavar="RUN", help="The run folder to write.")]
 
 
+class Tables(TypedDict):
+    names: Annotated[Path | None, file_option("Rows of a label and its display name.")]
+    relation_names: Annotated[Path | None, file_option("Rows of a relation and its display name.")]
+    types: Annotated[Path | None, file_option("Rows of a label and its type.")]
+    texts: Annotated[Path | None, file_option("Rows of a label and its description.")]
+    vectors: Annotated[Path | None, file_option("Rows of a label and its own vector of numbers.")]
+    false: options.FalseFacts
+    name_column: Annotated[str | None, Option(metavar="COLUMN", help="The column of --names with the names.")]
+    type_column: options.TypeColumn
+    text_column: Annotated[str | None, Option(metavar="COLUMN", help="The column of --texts with the texts.")]
+
+
+class Flags(options.Training):
+    target: Annotated[str | None, setting("target", "RELATION")]
+    model: options.ModelName
+    holdout: Annotated[float | None, setting("holdout", "FRACTION")]
+    missing_share: MissingShare
+    seed: options.Seed
+    encoder: Annotated[str | None, setting("encoder", "NAME")]
+
+
+@with_groups
 def train(
     data: options.DataFiles,
-    out: Annotated[Path, Option(metavar="RUN", help="The run folder to write.")],
-    target: Annotated[str | None, Option(metavar="RELATION", help=FIELDS["target"].metadata["help"])] = None,
-    model: options.ModelName = None,
-    preset: options.Preset = None,
-    epochs: options.Epochs = None,
-    steps: options.Steps = None,
-    time_limit: options.TimeLimit = None,
-    holdout: options.Holdout = None,
-    missing_share: MissingShare = None,
-    seed: options.Seed = None,
-    config: Annotated[
-        Path | None, Option(metavar="FILE.toml", help="Settings, as name = value lines.")
-    ] = None,
-    pairs: options.Pairs = None,
+    *,
+    out: NewRun,
+    flags: Flags,
+    config: Annotated[Path | None, file_option("Settings in TOML, as name = value lines.")] = None,
     resume: Annotated[bool, Option("--resume", help="Go on from the run's last checkpoint.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the run in --out.")] = False,
     init_from: Annotated[Path | None, Option(metavar="RUN", help="Start from another run's weights.")] = None,
-    columns: Columns = None,
-    where: options.Where = None,
-    encoding: options.Encoding = None,
-    names: options.Names = None,
-    relation_names: options.RelationNames = None,
-    types: options.Types = None,
-    texts: options.Texts = None,
-    vectors: options.Vectors = None,
-    encoder: options.Encoder = None,
-    false: options.FalseFacts = None,
-    name_column: options.NameColumn = None,
-    type_column: options.TypeColumn = None,
-    text_column: options.TextColumn = None,
-    tensorboard: Annotated[
-        Path | None, Option(metavar="DIR", help="Log curves here for TensorBoard.")
-    ] = None,
+    reading: options.Reading,
+    tables: Tables,
+    tensorboard: Annotated[Path | None, Option(metavar="DIR", help="Log curves for TensorBoard.")] = None,
     device: Device = "auto",
     json: Json = False,
 ) -> None:
     """Train a model, and measure it on held-out facts."""
-    chosen = chosen_settings(
-        pairs, target=target, model=model, preset=preset, epochs=epochs, steps=steps, time_limit=time_limit,
-        holdout=holdout, missing_share=missing_share, seed=seed, encoder=encoder,
-    )  # fmt: skip
     with showing_progress() as progress:
         run = api.train(
-            data, out, columns=columns, where=where, encoding=encoding,
-            names=names, relation_names=relation_names, types=types, texts=texts, vectors=vectors,
-            false=false, name_column=name_column, type_column=type_column, text_column=text_column,
-            config=config, device=device, resume=resume, overwrite=overwrite, init_from=init_from,
-            tensorboard=tensorboard, progress=progress, **chosen,
+            data, out, config=config, device=device, resume=resume, overwrite=overwrite, init_from=init_from,
+            tensorboard=tensorboard, progress=progress, **reading, **tables, **chosen_settings(**flags),
         )  # fmt: skip
     if run is None:  # under torchrun, the first process shows the result
         return
@@ -114,11 +105,7 @@ def _show_result(run: api.Run) -> None:
         say("No facts were held out, so there are no metrics.")
 
 
-def demo(
-    out: Annotated[Path, Option(metavar="RUN", help="The run folder to write.")] = Path("intse-demo"),
-    device: Device = "auto",
-    json: Json = False,
-) -> None:
+def demo(out: NewRun = Path("intse-demo"), device: Device = "auto", json: Json = False) -> None:
     """Train on a small graph of countries, and see it recover hidden facts."""
     with showing_progress() as progress:
         result = api.demo(out, device=device, progress=progress)

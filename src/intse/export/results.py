@@ -25,8 +25,11 @@ class Results(list[Prediction]):
 
     def to_frame(self) -> Any:
         """A pandas data frame with one row for each prediction."""
-        columns = self._columns()
-        return notebook.frame(row.to_dict() for row in self).reindex(columns=list(columns))
+        try:
+            import pandas  # type: ignore[import-untyped]
+        except ImportError as error:
+            raise IntseError("A data frame needs pandas. Run: pip install pandas") from error
+        return pandas.DataFrame([row.to_dict() for row in self], columns=list(self._columns()))
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a new .tsv, .csv, .parquet or .nt file, or an .xlsx sheet for review."""
