@@ -18,10 +18,10 @@ GRAPH = intse.read(
 )
 
 
-def untrained(name="intse"):
+def untrained(name="intse", **changes):
     """A small model whose every weight and statistic matters to its scores."""
     torch.manual_seed(0)
-    settings = {"dimension": 12, "filters": 4, "kernel": 3, **MODELS[name].defining}
+    settings = {"dimension": 12, "filters": 4, "kernel": 3, **MODELS[name].defining, **changes}
     model = new_model(GRAPH, Architecture(model=name, **settings)).eval().requires_grad_(False)
     for key, tensor in model.state_dict().items():
         if tensor.is_floating_point():
@@ -29,9 +29,14 @@ def untrained(name="intse"):
     return model
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_onnx_runtime_gives_the_models_scores_for_any_batch(name, tmp_path):
-    model = untrained(name)
+VARIANTS = [{"padding": "zero", "permutations": 2}, {"padding": "circular", "attention": "sknet"}]
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"), [*((name, {}) for name in MODELS), *(("intse", changes) for changes in VARIANTS)]
+)
+def test_onnx_runtime_gives_the_models_scores_for_any_batch(name, changes, tmp_path):
+    model = untrained(name, **changes)
     export_model(model, GRAPH, tmp_path, onnx=True)
     scorer = (tmp_path / "scorer.onnx").read_bytes()
     session = onnxruntime.InferenceSession(scorer)

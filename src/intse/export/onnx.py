@@ -8,9 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
 
 from intse.errors import import_extra
 from intse.models import Model
+from intse.models.parts.convolution import Convolution, padding_matrix
 
 _INPUTS = ("entities", "relations")
 _CHATTY_LOGGERS = ("torch.onnx", "onnxscript", "onnx_ir")
@@ -21,8 +24,10 @@ def write_scorer(model: Model, path: Path) -> None:
     import_extra("onnxscript", "onnx")
     from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 
-    if model.entities.device.type != "cpu":
-        model = copy.deepcopy(model).cpu()
+    model = copy.deepcopy(model).cpu()
+    for name, module in list(model.named_modules()):
+        if isinstance(module, Convolution):
+            model.set_submodule(name, _PlainConvolution(module).eval())
     # Tracing takes sizes 0 and 1 for constants, and one tensor given twice for a single input.
     example = tuple(torch.zeros(2, dtype=torch.int64) for _ in _INPUTS)
     with torch.no_grad(), _quiet():
@@ -39,6 +44,25 @@ def write_scorer(model: Model, path: Path) -> None:
         value.shape[0] = "batch"
     ClearMetadataAndDocStringPass()(program.model)  # its stack traces hold this machine's paths
     program.save(path)
+
+
+class _PlainConvolution(nn.Module):
+    """The same result as one operation. Tracing would unroll the original's loop over rows, which is slow."""
+
+    def __init__(self, original: Convolution) -> None:
+        super().__init__()
+        self.filters, self.norm = original.filters, original.norm
+        rows = original.row_padding
+        is_padded, wraps_round = rows.shape[0] > rows.shape[1], bool(rows[0].any())
+        padding = ("circular" if wraps_round else "zero") if is_padded else "none"
+        kernel = self.filters.shape[-1]
+        self.rows, self.columns = rows, padding_matrix(original.column_taps.shape[1], kernel, padding)
+
+    def forward(self, boards: Tensor) -> tuple[Tensor, Tensor]:
+        count = boards.shape[0]
+        padded = self.rows @ boards.permute(3, 0, 1, 2) @ self.columns.T  # (batch, board, height, width)
+        maps = self.norm(F.conv2d(padded, self.filters.repeat(count, 1, 1, 1), groups=count)).relu()
+        return maps.permute(2, 3, 1, 0).contiguous(), maps.mean((2, 3)).T
 
 
 @contextmanager
