@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from intse.evaluation.scorer import Scorer
     from intse.export.results import Results
     from intse.graph.graph import Graph
-    from intse.graph.review import Review
+    from intse.graph.verdicts import Review
     from intse.models import Model
     from intse.rules.statistics import GraphStatistics
 
@@ -216,7 +216,7 @@ class Run:
 
     def review(self, verdicts: Data, **options: Unpack[ReadOptions]) -> Review:
         """Store the verdicts in a sheet or table. Accepted facts become known; rejected ones never return."""
-        from intse.graph.review import reviewed
+        from intse.graph.verdicts import reviewed
         from intse.io.reading import read_verdicts
         from intse.storage.saved import SavedRun, store_verdicts
 

@@ -6,7 +6,7 @@ import pyarrow.parquet
 import pyoxigraph
 import pytest
 
-from intse import IntseError, notebook
+from intse import IntseError, cells
 from intse.answers.prediction import Prediction
 from intse.cells import IRI_PREFIX as PREFIX
 from intse.export.results import Results
@@ -85,6 +85,6 @@ def test_a_frame_without_pandas_says_how_to_get_it(monkeypatch):
 
 
 def test_a_notebook_shows_labels_as_text_and_cuts_long_tables():
-    table = results(["<b>x</b>"] * (notebook.MOST_ROWS + 1))._repr_html_()
-    assert table.count("<td>&lt;b&gt;x&lt;/b&gt;</td>") == notebook.MOST_ROWS
-    assert f"of {notebook.MOST_ROWS + 1} rows" in table
+    table = results(["<b>x</b>"] * (cells.MOST_ROWS + 1))._repr_html_()
+    assert table.count("<td>&lt;b&gt;x&lt;/b&gt;</td>") == cells.MOST_ROWS
+    assert f"of {cells.MOST_ROWS + 1} rows" in table

@@ -91,7 +91,7 @@ class Explanation:
         }
 
     def _repr_html_(self) -> str:
-        from intse.notebook import html_table
+        from intse.cells import html_table
 
         rows = [
             [

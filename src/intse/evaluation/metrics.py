@@ -76,7 +76,7 @@ class Evaluation(Metrics):
         return {name: row for name, row in rows.items() if row is not None}
 
     def _repr_html_(self) -> str:
-        from intse.notebook import html_table
+        from intse.cells import html_table
 
         return html_table(*metrics_table(f"Filtered, {self.split} facts", self.rankers))
 

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from intse.export.files import refuse_existing, staged
 from intse.export.onnx import write_scorer
 from intse.graph.graph import Graph, Vocabulary
 from intse.hardware import ordinary_torch
+from intse.io.staging import refuse_existing, staged
 from intse.models import Model
 from intse.models.table import Table
 

@@ -7,13 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from intse import notebook
 from intse.answers.prediction import Prediction
-from intse.cells import inert
+from intse.cells import html_table, inert
 from intse.errors import IntseError, import_extra
-from intse.export.files import refuse_existing, staged
 from intse.export.ntriples import statement
 from intse.export.sheet import write_sheet
+from intse.io.staging import refuse_existing, staged
 
 _ALWAYS = ("head", "relation", "tail", "score")
 
@@ -40,7 +39,7 @@ class Results(list[Prediction]):
 
     def _repr_html_(self) -> str:
         columns = self._columns()
-        return notebook.html_table(list(columns), zip(*columns.values(), strict=True))
+        return html_table(list(columns), zip(*columns.values(), strict=True))
 
     def _columns(self) -> Columns:
         """Every field that some row has, in the order in which `Prediction` declares them."""

@@ -9,7 +9,7 @@ from intse.graph.graph import Graph, Ids
 from intse.graph.keys import merged_facts
 
 CATEGORIES = ("1-to-1", "1-to-n", "n-to-1", "n-to-m")
-MANY = 1.5  # the mean from which a side counts as "n"
+MANY = 1.5  # the mean from which an end counts as "n"
 
 
 _counted: WeakKeyDictionary[Graph, Ids] = WeakKeyDictionary()  # every evaluation of a graph asks again

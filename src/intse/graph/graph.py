@@ -76,7 +76,11 @@ class Vocabulary:
 
     def label_of(self, text: str) -> str:
         """The label that a label or display name stands for. Any other text is a new label."""
-        return self.labels[self.id_of(text)] if text in self._labels_by_name else text
+        return self.known_label(text) if text in self._labels_by_name else text
+
+    def known_label(self, text: str) -> str:
+        """As `label_of`, but any other text is refused."""
+        return self.labels[self.id_of(text)]
 
     def id_of(self, text: str) -> int:
         """The id of a label or display name, or an error that offers the nearest ones."""

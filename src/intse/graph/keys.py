@@ -1,9 +1,12 @@
 """Facts as single integers, which sort and compare far faster than rows."""
 
+from collections.abc import Collection
+
 import numpy as np
+from numpy.typing import NDArray
 
 from intse.graph.answers import sorted_distinct
-from intse.graph.graph import Facts, Graph, Ids
+from intse.graph.graph import Facts, Graph, Ids, Triple
 
 
 def fact_keys(heads: Ids, relations: Ids, tails: Ids, entity_count: int, relation_count: int) -> Ids:
@@ -29,3 +32,16 @@ def merged_facts(graph: Graph) -> Facts:
     if not graph.is_split:
         return graph.train
     return distinct_facts(keys_in(graph, graph.facts), *graph.sizes)
+
+
+def are_stated(graph: Graph, facts: Facts) -> NDArray[np.bool_]:
+    """Whether some split has each fact, which may have -1 for a label that the graph lacks."""
+    return (facts >= 0).all(1) & np.isin(keys_in(graph, facts), keys_in(graph, graph.facts))
+
+
+def stated(graph: Graph, triples: Collection[Triple]) -> frozenset[Triple]:
+    """Those that some split has."""
+    if not triples:
+        return frozenset()
+    facts = graph.ids(triples)
+    return frozenset(graph.label(facts[are_stated(graph, facts)]))

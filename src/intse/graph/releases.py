@@ -1,12 +1,11 @@
 """What a new release of a graph takes over from the one before: descriptions, verdicts and accepted facts."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from intse.graph.graph import Facts, Graph, Triple, Verdicts, Vocabulary
-from intse.graph.keys import distinct_facts, keys_in
+from intse.graph.keys import are_stated, distinct_facts, keys_in, stated
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ def next_release(data: Graph, parent: Graph, parent_trained: Facts, parent_linea
     )
     trained = _unstated(graph, parent_lineage.trained) | _lacking(graph, parent, parent_trained)
     seen = np.concatenate([_renumbered(parent_trained, parent, graph), graph.ids(parent_lineage.trained)])
-    return Release(graph, Lineage(trained, accepted), seen[_are_stated(graph, seen)])
+    return Release(graph, Lineage(trained, accepted), seen[are_stated(graph, seen)])
 
 
 def with_earlier_verdicts(graph: Graph, earlier: Verdicts) -> Graph:
@@ -80,17 +79,10 @@ def _renumbered(facts: Facts, old: Graph, new: Graph) -> Facts:
     return np.column_stack([entities[facts[:, 0]], relations[facts[:, 1]], entities[facts[:, 2]]])
 
 
-def _are_stated(graph: Graph, facts: Facts) -> np.ndarray:
-    return (facts >= 0).all(1) & np.isin(keys_in(graph, facts), keys_in(graph, graph.facts))
-
-
 def _lacking(graph: Graph, parent: Graph, facts: Facts) -> frozenset[Triple]:
     """Those of the parent's `facts` that the graph does not state."""
-    return frozenset(parent.label(facts[~_are_stated(graph, _renumbered(facts, parent, graph))]))
+    return frozenset(parent.label(facts[~are_stated(graph, _renumbered(facts, parent, graph))]))
 
 
-def _unstated(graph: Graph, triples: Iterable[Triple]) -> frozenset[Triple]:
-    if not (triples := frozenset(triples)):
-        return triples
-    facts = graph.ids(triples)
-    return triples - set(graph.label(facts[_are_stated(graph, facts)]))
+def _unstated(graph: Graph, triples: frozenset[Triple]) -> frozenset[Triple]:
+    return triples - stated(graph, triples)

@@ -1,4 +1,4 @@
-"""Splits that do not inflate the figures: at random or by date, with twin facts on one side."""
+"""Splits that do not inflate the figures: at random or by date, with twin facts in one split."""
 
 from dataclasses import replace
 
@@ -94,7 +94,7 @@ def _cut(graph: Graph, facts: Facts, ranks: Ids, valid_size: int, test_size: int
 
     asked = valid_size + test_size
     held = groups_nearest(asked, (valid_size > 0) + (test_size > 0), len(descending))
-    # A shortfall is shared in proportion, but each side gets a group while there are two.
+    # A shortfall is shared in proportion, but each split gets a group while there are two.
     most_tested = held - 1 if valid_size and held > 1 else held
     tested = groups_nearest(totals[held] * test_size / max(asked, 1), test_size > 0, most_tested)
     floors = np.concatenate([[len(sizes)], descending])

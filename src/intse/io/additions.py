@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from intse.errors import IntseError
-from intse.graph.additions import with_additions
 from intse.graph.graph import Graph
+from intse.graph.verdicts import with_additions
 from intse.io import reading, tables
 from intse.io.facts import triples
 from intse.io.options import ReadOptions

@@ -6,12 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-import numpy as np
 import pyarrow as pa
 
 from intse.errors import IntseError
 from intse.graph.graph import Graph, Triple, Vocabulary
-from intse.graph.keys import keys_in
+from intse.graph.verdicts import with_false_facts
 from intse.io.benchmarks import is_built_in
 from intse.io.columns import are_meant_for, parsed_columns
 from intse.io.facts import EDGE, FactTable, read_rows, table_of_facts
@@ -94,17 +93,3 @@ def _tables(sources: Sequence[Source], options: ReadOptions) -> Iterator[tuple[s
             yield part.split, facts
     if unused:
         raise IntseError(f"None of these files has the columns that {min(unused)} names.")
-
-
-def with_false_facts(graph: Graph, triples: Sequence[Triple]) -> Graph:
-    """A fact that is stated both true and false is true."""
-    if not triples:
-        return graph
-    stated = graph.ids(triples)
-    both = graph.label(stated[np.isin(keys_in(graph, stated), keys_in(graph, graph.facts))])
-    if both:
-        log.warning(
-            "Facts stated both true and false are kept as true: %d, such as %.200r.", len(both), both[0]
-        )
-    false = graph.verdicts.false.union(triples).difference(both)
-    return replace(graph, verdicts=replace(graph.verdicts, false=false))

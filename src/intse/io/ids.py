@@ -26,7 +26,7 @@ def sorted_ids(columns: Sequence[Texts]) -> tuple[list[str], list[Ids]]:
 
 def encode(splits: Mapping[str, Sequence[Texts]]) -> tuple[Graph, dict[str, Ids]]:
     """The graph of each split's heads, relations and tails, and the key of every row that went in."""
-    entities, ends = sorted_ids([columns[side] for columns in splits.values() for side in (0, 2)])
+    entities, ends = sorted_ids([columns[end] for columns in splits.values() for end in (0, 2)])
     relations, middles = sorted_ids([columns[1] for columns in splits.values()])
     counts = len(entities), len(relations)
     limits.check_id_space(*counts)

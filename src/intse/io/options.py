@@ -17,7 +17,7 @@ class TableOptions(ReadOptions, total=False):
     relation_names: Any
     types: Any
     texts: Any
-    vectors: Any  # the user's own features of each entity
+    vectors: Any  # the user's own vector of each entity
     false: Any  # facts known to be false
     name_column: str | int | None
     type_column: str | int | None

@@ -7,10 +7,11 @@ from typing import Unpack
 
 from intse.errors import IntseError, unknown
 from intse.graph.graph import Graph, Query, Triple
+from intse.graph.verdicts import with_false_facts
 from intse.io import tables
 from intse.io.columns import are_meant_for, parsed_columns
 from intse.io.facts import FactTable, read_rows, table_of_facts, triples
-from intse.io.graphs import of_known, read_graph, with_false_facts
+from intse.io.graphs import of_known, read_graph
 from intse.io.grid import is_blank
 from intse.io.headers import FACTS, LABELS, QUERIES, Column, Layout
 from intse.io.marks import NO, YES

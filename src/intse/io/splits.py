@@ -13,10 +13,10 @@ from intse.errors import IntseError
 from intse.graph.graph import Graph
 from intse.graph.inspection import unseen_entities, unseen_relations
 from intse.graph.splitting import sizes_asked, split, split_in_order
+from intse.graph.verdicts import with_false_facts
 from intse.io.columns import parsed_columns
 from intse.io.dates import date_ranks
 from intse.io.facts import read_rows
-from intse.io.graphs import with_false_facts
 from intse.io.headers import FACTS, Column
 from intse.io.ids import encode
 from intse.io.options import ReadOptions

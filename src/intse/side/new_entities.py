@@ -13,8 +13,8 @@ from intse.graph.graph import Vocabulary
 from intse.hardware import ordinary_torch
 from intse.models.side_map import SideMap
 from intse.models.texts import FEATURES, TEXT_CENTRE, TextTable
+from intse.side.arrays import side_arrays
 from intse.side.encoder import Encoder
-from intse.side.features import side_arrays
 from intse.storage.saved import SavedRun
 
 _NEIGHBOURS = 10
@@ -47,12 +47,12 @@ def side_rows(
 
     encode = Encoder(name, encoder == name, torch.device("cpu")).encode if TEXT_CENTRE in weights else None
     side = side_arrays(entities, vectors or {}, encode, weights)
-    features = torch.from_numpy(side[FEATURES])
-    is_described = features.any(1)
+    inputs = torch.from_numpy(side[FEATURES])
+    is_described = inputs.any(1)
     if side_map := SideMap.saved_in(weights):
-        rows = side_map.map_all(features)
+        rows = side_map.map_all(inputs)
     elif is_described.any():
-        likeness = features[is_described].float() @ torch.from_numpy(weights[FEATURES]).float().T
+        likeness = inputs[is_described].float() @ torch.from_numpy(weights[FEATURES]).float().T
         nearest = likeness.topk(min(_NEIGHBOURS, len(trained))).indices
         rows[is_described] = trained[nearest].mean(1)
     return SideRows(rows, TextTable.saved_in(side), is_described.numpy())

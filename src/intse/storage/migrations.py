@@ -49,7 +49,7 @@ def migrated_reranker(arrays: Arrays, counts: Arrays, validation_facts: int) -> 
     if "most_odds" not in arrays:
         return arrays
     names = ["narrow.score", "wide.score", "relation_size", "self_loop"]
-    names += [f"{side}.{name}" for name in _OF_QUERIES for side in ("narrow", "wide")]
+    names += [f"{direction}.{name}" for name in _OF_QUERIES for direction in ("narrow", "wide")]
     names += [
         f"paths{length}.{name}" for length in range(2, counts["longest"].item() + 1) for name in _OF_PATHS
     ]

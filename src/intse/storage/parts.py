@@ -15,7 +15,7 @@ from intse.storage.folder import Content, Folder
 LABELS = "labels.json"  # with their names, types and texts
 FACTS = "facts.safetensors"
 VECTORS = "vectors.safetensors"  # the user's own
-SIDE = "side.safetensors"  # texts, types and vectors as features
+SIDE = "side.safetensors"  # texts, types and vectors as one row of numbers for each entity
 VERDICTS = "verdicts.json"
 LINEAGE = "lineage.json"
 HISTORY = "history.jsonl"

@@ -20,8 +20,8 @@ from intse.settings import Settings
 from intse.settings.groups import DEFAULT_ENCODER, NO_ENCODER
 from intse.settings.recipe import GraphSize
 from intse.settings.resolving import Chosen, Circumstances, Resolution, resolve
+from intse.side.arrays import kinds_worth_a_map, side_arrays
 from intse.side.encoder import Encoder
-from intse.side.features import kinds_worth_a_map, side_arrays
 from intse.storage.saved import SavedRun
 from intse.training import holdout
 from intse.training.costs import check_fits, relative_speed
@@ -36,7 +36,7 @@ class Plan:
     circumstances: Circumstances
     also_in_train: dict[str, int]
     lineage: Lineage
-    side: Arrays = field(default_factory=dict)  # as `intse.side.features` makes them
+    side: Arrays = field(default_factory=dict)  # as `intse.side.arrays` makes them
 
     def resolved(self) -> Resolution:
         return resolve(self.chosen, self.circumstances, MODELS)

@@ -12,9 +12,9 @@ import numpy as np
 from intse.answers import embeddings
 from intse.errors import import_extra
 from intse.evaluation.metrics import Evaluation, metrics_table, relation_table
-from intse.export.files import refuse_existing, staged
 from intse.graph.derived import derived_summaries
 from intse.graph.graph import Graph, Ids, Triple
+from intse.io.staging import refuse_existing, staged
 from intse.progress import Progress, Update
 from intse.web import display, standing
 
