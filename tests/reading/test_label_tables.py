@@ -71,3 +71,14 @@ def test_of_two_columns_the_second_is_the_name(saved, header):
 def test_a_label_that_nearly_matches_gets_a_warning(caplog):
     assert read(ZOO, names={"crab ": "Crab", "otter": "Otter"}).entities.names == {"otter": "Otter"}
     assert "ignored 'crab '" in caplog.text
+
+
+@pytest.mark.parametrize("row", ["crab,0.5,2", 'crab,"[0.5, 2]"', "crab,[0.5, 2]", "crab\t0.5 2"])
+def test_a_vector_is_in_columns_or_in_a_list(saved, row):
+    assert read(ZOO, vectors=saved(row + "\n", "a.csv")).vectors["crab"].tolist() == [0.5, 2]
+
+
+@pytest.mark.parametrize("number", ["0,5", "1,200.5", "1 200.5"])
+def test_one_number_is_never_read_as_two(saved, number):
+    with pytest.raises(IntseError, match=f"line 2, column 2: .*'{number}'"):
+        read(ZOO, vectors=saved(f"id;a;b\ncrab;{number};2\n", "a.csv"))

@@ -6,6 +6,7 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
+import xlsxwriter
 
 from intse import IntseError, read
 from intse.io import limits
@@ -43,9 +44,30 @@ def test_rdf_is_measured_with_its_prefixes_written_out(saved, monkeypatch):
         read(saved(f"@prefix : <urn:{'x' * 1000}> .\n" + ":a :r :b .\n" * 100, "a.ttl"))
 
 
-def test_a_huge_literal_is_refused_for_its_size(saved):
+@pytest.mark.parametrize(("name", "quote"), [("a.nt", '"'), ("a.ttl", "'''")])
+def test_a_huge_literal_is_skipped_like_any_other(saved, caplog, name, quote):
+    label = '<a> <http://www.w3.org/2000/01/rdf-schema#label> "# a \\"b\\" <c" .'
+    huge = f"<a> <r> {quote}{'x' * 20_000_000}{quote}@en ."
+    graph = read(saved(f"<a> <r> <it's> . # a 9\" pan\n{huge}\n{label}\n", name))
+    assert (graph.label(graph.facts), graph.entities.names) == ([("a", "r", "it's")], {"a": '# a "b" <c'})
+    assert "skipped 2 " in caplog.text
+
+
+def test_a_huge_iri_is_refused_for_its_size(saved):
     with pytest.raises(IntseError, match="triple 2: a literal or IRI is longer"):
-        read(saved(f'<a> <r> <b> .\n<a> <r> "{"x" * 20_000_000}" .\n', "a.nt"))
+        read(saved(f"<a> <r> <b> .\n<a> <r> <{'x' * 20_000_000}> .\n", "a.nt"))
+
+
+def test_a_sheet_is_measured_with_its_shared_strings_written_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 1_000_000)
+    for count in (10, 200):
+        with xlsxwriter.Workbook(tmp_path / f"{count}.xlsx") as book:
+            sheet = book.add_worksheet()
+            for row in range(200):
+                sheet.write_row(row, 0, [f"e{row}", "r", "x" * (9000 if row < count else 1)])
+    assert len(read(tmp_path / "10.xlsx").facts) == 200
+    with pytest.raises(IntseError, match="unpacks to more than"):
+        read(tmp_path / "200.xlsx")
 
 
 def test_xml_entities_may_abbreviate_but_not_multiply(saved):

@@ -22,7 +22,6 @@ def read_additions(
     if facts is not None and not (isinstance(facts, list | tuple) and not facts):
         table = reading.rows_of_facts(facts, options)
         added = _within_limit(added + len(table.rows))
-        table = table.marked()
         graph = with_additions(graph, triples(table.true_rows()), table.false_triples())
     if described["texts"] is not None:
         rows = tables.read_pairs(described["texts"], tables.TEXT, None, graph.entities.labels, encoding)
@@ -34,7 +33,7 @@ def read_additions(
         graph = replace(graph, entities=replace(entities, texts={**texts, **entities.texts}))
     if described["types"] is not None or described["vectors"] is not None:
         read = reading.read(graph, types=described["types"], vectors=described["vectors"], encoding=encoding)
-        entities = replace(graph.entities, types=_as_spelt_before(read, graph))
+        entities = replace(graph.entities, types={**read.entities.types, **graph.entities.types})
         graph = replace(graph, entities=entities, vectors={**graph.vectors, **read.vectors})
     return graph, added
 
@@ -46,17 +45,3 @@ def _within_limit(added: int) -> int:
             "Train on them instead, with --init-from."
         )
     return added
-
-
-def _as_spelt_before(read: Graph, before: Graph) -> dict[str, tuple[str, ...]]:
-    """The types that were read, with `Country` as `country` if the run has that. Earlier ones stay."""
-    known = before.entities.types
-    spellings = {kind.casefold(): kind for kinds in set(known.values()) for kind in kinds}
-    new = {label: kinds for label, kinds in read.entities.types.items() if label not in known}
-    return {
-        **known,
-        **{
-            label: tuple(spellings.get(kind.casefold(), kind) for kind in kinds)
-            for label, kinds in new.items()
-        },
-    }

@@ -52,13 +52,16 @@ def _has_text(fields: list[str]) -> bool:
     return any(map(str.strip, fields))
 
 
+def _count_lines(content: bytes) -> int:
+    return 1 + max(content.count(b"\n"), content.count(b"\r"))
+
+
 def _place(file: File, content: bytes, offset: int) -> str:
-    breaks = max(content.count(ending, 0, offset) for ending in (b"\n", b"\r"))
-    return f"{file.origin}, line {breaks + 1}"
+    return f"{file.origin}, line {_count_lines(content[:offset])}"
 
 
 def grid_of_text(file: File, content: bytes, least_width: int) -> Grid:
-    if not content.isascii() and BOM_UTF8 in content:
+    if BOM_UTF8 in content:
         content = _JOINT.sub(rb"\1", content)
     if (nul := content.find(b"\0")) >= 0:
         raise IntseError(f"{_place(file, content, nul)}: this is not text, since it has a NUL character.")
@@ -75,11 +78,8 @@ def grid_of_text(file: File, content: bytes, least_width: int) -> Grid:
             'Write a quote inside a label as two, in a quoted field: "9"" pan".'
         )
     width, _ = _usual_width(dialect.parse(_sample(content)), least_width)
-    limits.check_column_count(file.origin, width)
-    line_count = content.count(b"\n") + (
-        content.count(b"\r") - content.count(b"\r\n") if b"\r" in content else 0
-    )
-    limits.check_density(file.origin, line_count, width, len(content))
+    line_count = _count_lines(content)
+    limits.check_shape(file.origin, line_count, width, len(content))
     if file.is_packed:
         limits.check_unpacked_size(file.origin, line_count * width * limits.CELL_BYTES)
     try:

@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -29,9 +30,8 @@ class FactTable:
     positions: list[int]  # of the head, relation and tail, or of the two ends of an edge
     where: list[Condition]
     rows: Selection  # head, relation, tail, and any extra column
-    literals: list[Literal] = field(default_factory=list)
-    marks: Marks | None = None
-    extras: Sequence[int] = ()
+    literals: list[Literal]
+    extras: Sequence[int]
 
     @property
     def titles(self) -> tuple[Column | None, ...]:
@@ -43,12 +43,17 @@ class FactTable:
     def other_positions(self) -> list[int]:
         return [at for at in range(self.table.width) if at not in (*self.positions, *self.extras)]
 
-    def marked(self) -> "FactTable":
-        settled = [self.table.position(condition.column) for condition in self.where]
-        return replace(self, marks=find_marks(self.table, self.rows, self.other_positions, settled))
+    @property
+    def filtered_positions(self) -> list[int]:
+        return [self.table.position(condition.column) for condition in self.where]
+
+    @cached_property
+    def marks(self) -> Marks:
+        """Found only when asked for, since a reader that takes every row has no need to understand them."""
+        return find_marks(self.table, self.rows, self.other_positions, self.filtered_positions)
 
     def true_rows(self, required: bool = False) -> Selection:
-        rows = self.rows.only(~(self.marks.false | self.marks.undecided)) if self.marks else self.rows
+        rows = self.rows.only(~(self.marks.false | self.marks.undecided))
         if required and not len(rows):
             cause = f" where {' and '.join(map(str, self.where))}" if self.where else ""
             cause = ": every row is marked as false or has no verdict" if len(self.rows) else cause
@@ -56,7 +61,7 @@ class FactTable:
         return rows
 
     def false_triples(self) -> list[Triple]:
-        return triples(self.rows.only(self.marks.false)) if self.marks and self.marks.false.any() else []
+        return triples(self.rows.only(self.marks.false)) if self.marks.false.any() else []
 
     def summary(self, ignored_files: Sequence[str] = ()) -> str:
         """One line that says how the table was understood."""
@@ -65,16 +70,14 @@ class FactTable:
         if self.where:
             parts[0] += f", where {' and '.join(map(str, self.where))}"
         if len(rows := self.true_rows()):
-            parts.append(
-                "First fact: " + ", ".join(f"{texts[0].as_py()!r:.80}" for texts in rows.columns[:3])
-            )
-        used = [self.table.position(condition.column) for condition in self.where]
-        if self.marks and self.marks.positions:
-            used += self.marks.positions
+            first = (f"{texts[0].as_py()!r:.80}" for texts in rows.columns[:3])
+            parts.append(f"First fact: {', '.join(first)}")
+        if self.marks.positions:
             titles = ", ".join(repr(self.table.title(at)) for at in self.marks.positions)
             parts.append(f"Rows marked as false by column {titles}: {self.marks.false.sum():,}")
             if self.marks.undecided.any():
                 parts.append(f"Rows skipped for want of a verdict: {self.marks.undecided.sum():,}")
+        used = self.filtered_positions + self.marks.positions
         if ignored := [repr(self.table.title(at)) for at in self.other_positions if at not in used]:
             parts.append(f"Ignored columns: {', '.join(ignored):.300}")
         if ignored_files:
@@ -83,7 +86,7 @@ class FactTable:
 
 
 def triples(rows: Selection) -> list[Triple]:
-    return list(zip(*(texts.to_pylist() for texts in rows.columns[:3]), strict=True))
+    return list(zip(*rows.lists()[:3], strict=True))
 
 
 def read_rows(
@@ -112,15 +115,13 @@ def read_rows(
         doubts.check_first_line(rows, positions, bool(columns))
     if doubtful and is_by_order and (grid.may_have_header or grid.names):
         order = doubts.checked_order(rows)
-        positions, rows = (
-            [positions[at] for at in order],
-            replace(rows, columns=[rows.columns[at] for at in order]),
-        )
+        positions = [positions[at] for at in order]
+        rows = replace(rows, columns=[rows.columns[at] for at in order])
 
     head, *relation, tail = rows.columns
     relation = relation or [pa.chunked_array([pa.repeat(pa.scalar(edge, TEXT), len(rows))])]
     rows = replace(rows, columns=[head, *relation, tail, *map(rows.cells, extras)])
-    return FactTable(table, positions, where, rows, literals, extras=extras)
+    return FactTable(table, positions, where, rows, literals, extras)
 
 
 def table_of_facts(
@@ -152,11 +153,9 @@ def _without_literals(rows: Selection, positions: Sequence[int]) -> tuple[Select
     is_literal = np.array([language is not None for language in languages], bool)
     if is_literal.any():
         log.warning(
-            "%s: skipped %d triples whose object is a literal, not an entity. Labels and descriptions among "
-            "them become names and texts.",
-            rows.grid.origin,
-            is_literal.sum(),
+            f"{rows.grid.origin}: skipped {is_literal.sum()} triples whose object is a literal, not an "
+            "entity. Labels and descriptions among them become names and texts."
         )
-    columns = [texts.filter(is_literal).to_pylist() for texts in rows.columns]
+    columns = rows.only(is_literal).lists()
     literals = zip(*columns, compress(languages, is_literal), strict=True)
     return rows.only(~is_literal), list(literals) if len(columns) == 3 else []

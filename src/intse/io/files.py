@@ -19,11 +19,12 @@ from typing import Any
 from intse.errors import IntseError
 from intse.io import limits
 
-TEXT_SUFFIXES = ("", ".txt", ".tsv", ".tab", ".csv", ".psv", ".jsonl", ".ndjson")
+TEXT_SUFFIXES = ("", ".txt", ".tsv", ".tab", ".csv", ".psv", ".jsonl", ".ndjson", ".del")
 SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET_SUFFIXES = (".parquet", ".pq")
 RDF_SUFFIXES = (".nt", ".ttl", ".nq", ".trig", ".n3", ".rdf", ".owl", ".jsonld")
 SPARQL_SUFFIXES = (".srj", ".srx")
+DATA_SUFFIXES = (*TEXT_SUFFIXES, *SPREADSHEET_SUFFIXES, *PARQUET_SUFFIXES, *RDF_SUFFIXES, *SPARQL_SUFFIXES)
 BY_CONTENT_SUFFIXES = (".json", ".xml")  # SPARQL results or RDF, if they hold either
 DECOMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
@@ -38,22 +39,13 @@ NUMBERED_LAYOUTS = (
     (".del", "entity_ids.del", "relation_ids.del"),
 )
 # zipfile raises RuntimeError for a password or a compression method that it lacks.
-_UNREADABLE = (
-    OSError,
-    EOFError,
-    RuntimeError,
-    UnicodeError,
-    lzma.LZMAError,
-    tarfile.TarError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
+_BAD_PACKING = (EOFError, RuntimeError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
 
 
 @contextmanager
 def reporting(origin: str, *errors: type[BaseException]) -> Iterator[None]:
     """Turn a library's complaint about a file into one line that names the file."""
-    errors = errors or _UNREADABLE
+    errors = errors or (OSError, UnicodeError, *_BAD_PACKING)
     try:
         yield
     except IntseError:
@@ -70,17 +62,9 @@ def _unzipped_name(name: str) -> PurePosixPath:
 
 def _is_data(name: str) -> bool:
     path = _unzipped_name(name)
-    known = (
-        *TEXT_SUFFIXES,
-        *SPREADSHEET_SUFFIXES,
-        *PARQUET_SUFFIXES,
-        *RDF_SUFFIXES,
-        *SPARQL_SUFFIXES,
-        ".del",
-    )
-    is_split = path.stem in SPLIT_OF_STEM  # other files of these kinds are most often settings
-    is_known = path.suffix in known or (is_split and path.suffix in BY_CONTENT_SUFFIXES)
-    return is_known and not path.name.startswith(".")
+    if path.suffix in BY_CONTENT_SUFFIXES:
+        return path.stem in SPLIT_OF_STEM  # other files of these kinds are most often settings
+    return path.suffix in DATA_SUFFIXES and not path.name.startswith(".")
 
 
 def split_named(name: str) -> str | None:
@@ -124,8 +108,6 @@ class File:
     def utf8(self) -> bytes:
         """Its text, as the parsers take it."""
         content = self.content()
-        if content.isascii() and not self.encoding:
-            return content  # two copies fewer of a large file
         marked = json.detect_encoding(content)  # the standard library's reader of byte-order marks
         encoding = self.encoding if self.encoding and marked == "utf-8" else marked
         try:

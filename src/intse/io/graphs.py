@@ -51,8 +51,7 @@ def read_graph(source: Source, options: ReadOptions) -> Graph:
         graph.entities, names=of_known(names, graph.entities), texts=of_known(texts, graph.entities)
     )
     relations = replace(graph.relations, names=of_known(names, graph.relations))
-    graph = Graph(entities, relations, graph.train, graph.valid, graph.test, graph.repeats, columns=titles)
-    return with_false_facts(graph, false)
+    return with_false_facts(replace(graph, entities=entities, relations=relations, columns=titles), false)
 
 
 def _joined(columns: Sequence[Texts]) -> Texts:
@@ -70,26 +69,24 @@ def _tables(sources: Sequence[Source], options: ReadOptions) -> Iterator[tuple[s
     unused = {*map(str, where), *(["--columns"] if columns else [])}
     for source in sources:
         train = None
-        for part in parts_of(source, options.get("encoding")):
+        for split, grid, ignored_files in parts_of(source, options.get("encoding")):
             own_columns, own_where, edge = columns, where, EDGE
             if len(sources) > 1:
-                table = table_of_facts(part.grid, columns, where)
+                table = table_of_facts(grid, columns, where)
                 own_columns = columns if are_meant_for(table, columns) else ()
                 own_where = [condition for condition in where if table.has(condition.column)]
                 edge = Path(source).name.partition(".")[0] or EDGE
             unused -= {*map(str, own_where), *(["--columns"] if own_columns else [])}
             if train is None:
-                facts = train = read_rows(
-                    part.grid, own_columns, own_where, edge=edge, doubtful=True
-                ).marked()
+                facts = train = read_rows(grid, own_columns, own_where, edge=edge, doubtful=True)
                 if not is_built_in(source):
-                    log.info("%s", facts.summary(part.ignored_files))
+                    log.info("%s", facts.summary(ignored_files))
             else:
                 if train.table.header is None and train.positions == [0, 1] and train.table.width == 3:
                     own_columns = own_columns or (1, 2)  # a weighted edge list, like train
-                facts = read_rows(part.grid, own_columns, own_where, edge=edge).marked()
+                facts = read_rows(grid, own_columns, own_where, edge=edge)
                 if len(facts.rows) and len(facts.positions) != len(train.positions):
-                    raise IntseError(f"Only one of {part.grid.origin} and the train split has relations.")
-            yield part.split, facts
+                    raise IntseError(f"Only one of {grid.origin} and the train split has relations.")
+            yield split, facts
     if unused:
         raise IntseError(f"None of these files has the columns that {min(unused)} names.")

@@ -14,6 +14,7 @@ from intse.errors import IntseError
 from intse.io import limits
 from intse.io.files import reporting
 
+Mask = NDArray[np.bool_]
 TEXT = pa.large_string()
 Texts: TypeAlias = pa.ChunkedArray  # of TEXT, with "" for a missing value
 
@@ -49,11 +50,11 @@ class Grid:
         return f"{self.origin}, {self.unit} {number}"
 
 
-def is_blank(texts: Texts) -> NDArray[np.bool_]:
+def is_blank(texts: Texts) -> Mask:
     return pc.or_(pc.equal(pc.binary_length(texts), 0), pc.utf8_is_space(texts)).to_numpy()
 
 
-def is_among(texts: Texts, values: Iterable[str]) -> NDArray[np.bool_]:
+def is_among(texts: Texts, values: Iterable[str]) -> Mask:
     return pc.is_in(texts, pa.array(list(values), TEXT)).to_numpy()
 
 
@@ -95,15 +96,13 @@ def grid_of_rows(rows: Iterable[Any], origin: str) -> Grid:
     rows = list(rows)
     if rows and all(isinstance(row, Mapping) for row in rows):
         names = dict.fromkeys(chain.from_iterable(rows))
-        limits.check_column_count(origin, len(names))
-        limits.check_density(origin, len(rows), len(names), size=20 * sum(map(len, rows)))
+        limits.check_shape(origin, len(rows), len(names), size=20 * sum(map(len, rows)))
         return Grid(origin, [[row.get(name) for row in rows] for name in names], [*map(str, names)])
     for number, row in enumerate(rows, 1):
         if type(row) is not tuple and (isinstance(row, str | bytes | set | Mapping) or not np.iterable(row)):
             raise IntseError(f"{origin}, row {number}: expected a tuple or list, not {row!r:.80}.")
     rows = list(map(tuple, rows))
     width = max(map(len, rows), default=0)
-    limits.check_column_count(origin, width)
-    limits.check_density(origin, len(rows), width, size=20 * sum(map(len, rows)))
+    limits.check_shape(origin, len(rows), width, size=20 * sum(map(len, rows)))
     short = {number: len(row) for number, row in enumerate(rows) if 0 < len(row) < width}
     return Grid(origin, list(zip_longest(*rows)), field_counts=short)

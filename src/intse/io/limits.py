@@ -6,6 +6,7 @@ MAX_SHEET_CELLS = 50_000_000
 MAX_SPARSE_CELLS = 5_000_000  # of a table that is mostly empty
 CELL_BYTES = 8  # what a cell takes in memory, besides its text
 MAX_LABEL_LENGTH = 10_000  # characters
+MAX_LITERAL_BYTES = 8 * 2**20  # the RDF parser holds twice this
 MAX_COLUMNS = 16_384  # as in Excel
 MAX_UNPACKED_BYTES = 2 * 2**30
 
@@ -18,18 +19,15 @@ def check_unpacked_size(origin: str, size: int) -> None:
         )
 
 
-def check_density(origin: str, rows: int, columns: int, size: int) -> None:
+def check_shape(origin: str, rows: int, columns: int, size: int) -> None:
     """Empty cells cost nothing on disk, but do in memory. A filled one takes two of `size` bytes or more."""
+    if columns > MAX_COLUMNS:
+        raise IntseError(f"{origin} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}.")
     if rows * columns > max(MAX_SPARSE_CELLS, size // 2 + columns):
         raise IntseError(
             f"{origin} has {rows:,} rows of {columns:,} cells, mostly empty. The limit for such a table is "
             f"{MAX_SPARSE_CELLS:,} cells. Delete the empty rows and any stray cells."
         )
-
-
-def check_column_count(origin: str, count: int) -> None:
-    if count > MAX_COLUMNS:
-        raise IntseError(f"{origin} has {count:,} columns, and the limit is {MAX_COLUMNS:,}.")
 
 
 def check_id_space(entity_count: int, relation_count: int) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from unicodedata import normalize
 
 from intse.graph.graph import Vocabulary
+from intse.io.grid import Mask, Texts, is_among
 
 log = logging.getLogger("intse")
 
@@ -36,11 +37,14 @@ def warn_of_lookalikes(vocabulary: Vocabulary) -> None:
             return
 
 
-def warn_of_near_misses(origin: str, strangers: Collection[str], labels: Collection[str]) -> None:
-    """Of a table's labels that the graph lacks, those that were probably meant as one that it has."""
+def are_known(origin: str, texts: Texts, labels: Collection[str]) -> Mask:
+    """Which of a table's labels the graph has. Warns of others that were probably meant as one of those."""
+    is_known = is_among(texts, labels)
+    strangers = texts.filter(~is_known).to_pylist()
     by_form = {_plain(label): label for label in labels} if strangers else {}
     if misses := [stranger for stranger in strangers if _plain(stranger) in by_form]:
         log.warning(
             "%s: ignored %.80a, which only looks like the graph's %.80a (%d such in all).",
             *(origin, misses[0], by_form[_plain(misses[0])], len(misses)),
         )
+    return is_known

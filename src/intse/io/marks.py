@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from intse.errors import IntseError
-from intse.io.grid import is_among
+from intse.io.grid import Mask, is_among
 from intse.io.headers import MEASURES, word
-from intse.io.selection import Mask, Selection, Table
+from intse.io.selection import Selection, Table
 
 log = logging.getLogger("intse")
 

@@ -42,7 +42,7 @@ def _labels_by_id(file: File, is_openke: bool) -> dict[str, str]:
     grid = _grid(file, 2)
     rows = Table(grid).select([1, 0] if is_openke else [0, 1])
     rows.check(("id", "label"))
-    ids, labels = (texts.to_pylist() for texts in rows.columns)
+    ids, labels = rows.lists()
     if len(set(ids)) < len(ids):
         raise IntseError(f"{file.origin} gives one id to several labels.")
     return dict(zip(ids, labels, strict=True))

@@ -1,7 +1,7 @@
 """RDF files and SPARQL results, through Oxigraph."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -33,6 +33,9 @@ TEXT_PREDICATES = (
     *(vocabulary + word for word in ("description", "abstract") for vocabulary in _GENERAL),
     _RDFS + "comment",
 )
+_NO_STRING = r"""[^"'<#\\]++|<[^<>\s]*+>|<|#[^\r\n]*+|\\."""  # an IRI or a comment may hold a quote
+_STRING = r"""(?P<quote>"{3}|'{3}|"|')(?:[^"'\\]++|\\.|(?!(?P=quote)).)*+(?P=quote)"""
+_UP_TO_A_STRING = re.compile(f"((?:{_NO_STRING})*+)({_STRING})?", re.DOTALL)
 Literal = tuple[str, str, str, str]  # subject, predicate, text, language
 
 
@@ -41,12 +44,20 @@ def grid_of_rdf(file: File, text: str) -> Grid:
     syntax = rdf.RdfFormat.from_extension(file.suffix[1:]) or rdf.RdfFormat.RDF_XML
     if syntax == rdf.RdfFormat.RDF_XML:
         _check_xml_entities(file, text)
+    elif len(text) > limits.MAX_LITERAL_BYTES // 4:  # a character has up to four bytes
+        text = _UP_TO_A_STRING.sub(_without_huge_string, text)
+    with reporting(file.origin, SyntaxError):
+        quads = rdf.parse(text, syntax, base_iri=_BASE, lenient=True)
+    triples = ((quad.subject, quad.predicate, quad.object) for quad in quads)
+    return _grid_of_terms(file, text, ["subject", "predicate", "object"], triples, "triple")
 
-    def triples() -> Iterator[Sequence[Any]]:
-        for quad in rdf.parse(text, syntax, base_iri=_BASE, lenient=True):
-            yield quad.subject, quad.predicate, quad.object
 
-    return _grid_of_terms(file, text, ["subject", "predicate", "object"], triples(), "triple")
+def _without_huge_string(match: re.Match[str]) -> str:
+    """An empty literal stands in for one that the parser cannot hold. Later lines keep their numbers."""
+    before, string = match[1], match[2] or ""
+    if len(string.encode()) <= limits.MAX_LITERAL_BYTES:
+        return match[0]
+    return before + "\n" * string.count("\n") + '""'
 
 
 def _check_xml_entities(file: File, text: str) -> None:
@@ -78,7 +89,8 @@ def grid_of_sparql(file: File, text: str) -> Grid:
 def _grid_of_terms(file: File, text: str, names: list[str], rows: Iterable[Any], unit: str) -> Grid:
     rdf = import_extra("pyoxigraph", "rdf")
     written = {name.rstrip(".") for name in re.findall(r"_:([\w.-]+)", text)}
-    anonymous: dict[str, str] = {}
+    anonymous: dict[str, int] = {}
+    stem = Path(file.name).stem
 
     def cell(term: Any) -> tuple[str, str | None]:
         """The label or text, and the language if it is a literal."""
@@ -91,14 +103,10 @@ def _grid_of_terms(file: File, text: str, names: list[str], rows: Iterable[Any],
             if term.value in written:
                 return f"_:{term.value}", None
             # The parser names Turtle's [] at random, which would give another graph on every reading.
-            return anonymous.get(term.value) or name_anonymous(term.value), None
+            return f"_:{stem}#{anonymous.setdefault(term.value, len(anonymous) + 1)}", None
         if isinstance(term, rdf.Literal):
             return term.value, term.language or ""
         return "", None if term is None else ""  # unbound, or a quoted triple
-
-    def name_anonymous(node: str) -> str:
-        anonymous[node] = f"_:{Path(file.name).stem}#{len(anonymous) + 1}"
-        return anonymous[node]
 
     columns: list[list[str]] = [[] for _ in names]
     languages: list[list[str | None]] = [[] for _ in names]

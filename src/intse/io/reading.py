@@ -11,7 +11,7 @@ from intse.graph.verdicts import with_false_facts
 from intse.io import tables
 from intse.io.columns import are_meant_for, parsed_columns
 from intse.io.facts import FactTable, read_rows, table_of_facts, triples
-from intse.io.graphs import of_known, read_graph
+from intse.io.graphs import read_graph
 from intse.io.grid import is_blank
 from intse.io.headers import FACTS, LABELS, QUERIES, Column, Layout
 from intse.io.marks import NO, YES
@@ -29,7 +29,7 @@ def read(source: Source, **options: Unpack[TableOptions]) -> Graph:
     graph = source if isinstance(source, Graph) else read_graph(source, options)
     if isinstance(source, Graph) and options.get("where"):
         raise IntseError("`where` chooses rows as a file is read, but this graph is already read.")
-    graph = _with_texts(_with_types(_with_names(graph, options), options), options)
+    graph = tables.with_descriptions(graph, options)
     if options.get("vectors") is not None:
         vectors = read_vectors(options["vectors"], graph.entities.labels, options.get("encoding"))
         graph = replace(graph, vectors=vectors)
@@ -40,7 +40,7 @@ def read(source: Source, **options: Unpack[TableOptions]) -> Graph:
 
 def read_triples(source: Source, **options: Unpack[ReadOptions]) -> tuple[list[str], list[str], list[str]]:
     """Heads, relations and tails in the order of their rows, with repeats and rows that are marked false."""
-    heads, relations, tails = (texts.to_pylist() for texts in rows_of_facts(source, options).rows.columns)
+    heads, relations, tails = rows_of_facts(source, options).rows.lists()
     return heads, relations, tails
 
 
@@ -48,7 +48,7 @@ def read_queries(source: Source, **options: Unpack[ReadOptions]) -> list[Query]:
     """Rows with one field blank or `?`, which becomes None."""
     rows = rows_of_facts(source, options, QUERIES).rows
     heads, relations, tails = (
-        [None if text.strip() in ("", "?") else text for text in texts.to_pylist()] for texts in rows.columns
+        [None if text.strip() in ("", "?") else text for text in texts] for texts in rows.lists()
     )
     queries = list(zip(heads, relations, tails, strict=True))
     for row, query in enumerate(queries):
@@ -98,7 +98,7 @@ def read_labels_of_type(
 ) -> list[str]:
     """The labels that a table gives this type. In a wide table, the graph's `labels` find their column."""
     rows = tables.read_pairs(source, tables.TYPE, type_column, labels, encoding)
-    typed, types = (texts.to_pylist() for texts in rows.columns)
+    typed, types = rows.lists()
     # People type these by hand, so `Country ` is `country`.
     spellings = {kind for kind in set(types) if kind.strip().casefold() == wanted.strip().casefold()}
     if not spellings:
@@ -131,51 +131,7 @@ def _read_false(options: TableOptions) -> list[Triple]:
     grid = single_grid(options["false"], FACTS, options.get("encoding"))
     columns = parsed_columns(options.get("columns"))
     fits = are_meant_for(table_of_facts(grid, columns, []), columns)
-    facts = read_rows(grid, columns if fits else (), []).marked()
-    false = facts.false_triples() if facts.marks and facts.marks.positions else triples(facts.rows)
-    log.info("Read %s facts known to be false from %s.", f"{len(false):,}", grid.origin)
+    facts = read_rows(grid, columns if fits else (), [])
+    false = facts.false_triples() if facts.marks.positions else triples(facts.rows)
+    log.info(f"Read {len(false):,} facts known to be false from {grid.origin}.")
     return false
-
-
-def _with_names(graph: Graph, options: TableOptions) -> Graph:
-    if options.get("names") is None and options.get("relation_names") is None:
-        return graph
-    entities, relations, encoding = graph.entities, graph.relations, options.get("encoding")
-    if (source := options.get("names")) is not None:
-        labels = [*entities.labels, *relations.labels]
-        rows = tables.read_known(source, tables.NAME, options.get("name_column"), labels, encoding)
-        names = tables.one_each(rows, tables.NAME)
-        of_entities = of_known(names, entities)
-        # Where entities and relations both count from 0, a label that is both means the entity.
-        of_relations = {
-            label: name for label, name in of_known(names, relations).items() if label not in of_entities
-        }
-        entities = replace(entities, names={**entities.names, **of_entities})
-        relations = replace(relations, names={**relations.names, **of_relations})
-    if (source := options.get("relation_names")) is not None:
-        rows = tables.read_known(source, tables.NAME, None, relations.labels, encoding)
-        relations = replace(relations, names={**relations.names, **tables.one_each(rows, tables.NAME)})
-    return replace(graph, entities=entities, relations=relations)
-
-
-def _with_types(graph: Graph, options: TableOptions) -> Graph:
-    if (source := options.get("types")) is None:
-        return graph
-    column, encoding = options.get("type_column"), options.get("encoding")
-    rows = tables.read_known(source, tables.TYPE, column, graph.entities.labels, encoding)
-    # People type these by hand, so `Country ` is `country`. The first spelling stands for the rest.
-    spellings: dict[str, str] = {}
-    found: dict[str, set[str]] = {}
-    for label, kind in zip(*(texts.to_pylist() for texts in rows.columns), strict=True):
-        found.setdefault(label, set()).add(spellings.setdefault(kind.strip().casefold(), kind.strip()))
-    types = {label: tuple(sorted(kinds)) for label, kinds in found.items()}
-    return replace(graph, entities=replace(graph.entities, types={**graph.entities.types, **types}))
-
-
-def _with_texts(graph: Graph, options: TableOptions) -> Graph:
-    if (source := options.get("texts")) is None:
-        return graph
-    column, encoding = options.get("text_column"), options.get("encoding")
-    rows = tables.read_known(source, tables.TEXT, column, graph.entities.labels, encoding)
-    texts = {**graph.entities.texts, **tables.one_each(rows, tables.TEXT)}
-    return replace(graph, entities=replace(graph.entities, texts=texts), texts_are_given=True)

@@ -8,17 +8,15 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from intse.cells import restored
 from intse.errors import IntseError, unknown
 from intse.io import limits
-from intse.io.grid import TEXT, Grid, Texts, is_among, is_blank
+from intse.io.grid import TEXT, Grid, Mask, Texts, is_among, is_blank
 from intse.io.headers import HEADER_SEARCH_ROWS, Column, Layout, position_of, positions_named
 
 log = logging.getLogger("intse")
 
-Mask = NDArray[np.bool_]
 SAMPLE_ROWS = 10_000
 MOST_LEADING_COMMENTS = 1000
 
@@ -56,6 +54,9 @@ class Selection:
 
     def place(self, row: int) -> str:
         return self.grid.place(int(np.flatnonzero(self.kept)[row]))
+
+    def lists(self) -> list[list[str]]:
+        return [texts.to_pylist() for texts in self.columns]
 
     def cells(self, position: int) -> Texts:
         """These rows of any column of the grid."""

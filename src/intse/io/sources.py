@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +16,6 @@ from intse.io.headers import FACTS, LABELS, Layout
 Source = Any  # a path, a name, a table or an iterable of rows: no type covers the tables of every library
 
 
-@dataclass(frozen=True)
-class Part:
-    split: str
-    grid: Grid
-    ignored_files: list[str]  # those beside it, in a folder or archive
-
-
 def is_path(source: Source) -> bool:
     return isinstance(source, str | os.PathLike)
 
@@ -35,12 +27,12 @@ def listed_sources(source: Source) -> list[Source]:
     return [source]
 
 
-def parts_of(source: Source, encoding: str | None) -> Iterator[Part]:
-    """A grid for each split, train first."""
+def parts_of(source: Source, encoding: str | None) -> Iterator[tuple[str, Grid, list[str]]]:
+    """Each split, train first, with its grid and the names of any files that are ignored beside it."""
     if is_path(source):
         files, ignored = _files(source, encoding)
         for split in filter(files.__contains__, SPLITS):
-            yield Part(split, grid_of_file(files[split], FACTS), ignored)
+            yield split, grid_of_file(files[split], FACTS), ignored
     elif isinstance(source, Mapping):
         splits = [SPLIT_OF_STEM.get(str(name).lower()) for name in source]
         if None in splits:
@@ -50,9 +42,9 @@ def parts_of(source: Source, encoding: str | None) -> Iterator[Part]:
         sources = dict(zip(splits, source.values(), strict=True))
         for split in SPLITS:
             if split == "train" or sources.get(split) is not None:
-                yield Part(split, single_grid(sources[split], FACTS, encoding, f"The {split} split"), [])
+                yield split, single_grid(sources[split], FACTS, encoding, f"The {split} split"), []
     else:
-        yield Part("train", single_grid(source, FACTS, encoding), [])
+        yield "train", single_grid(source, FACTS, encoding), []
 
 
 def single_grid(

@@ -52,7 +52,7 @@ def split_by_date(
     """The oldest facts train and the newest test. A fact dates from its first mention, or its twin's."""
     grid = single_grid(source, FACTS, options.get("encoding"))
     columns, where = parsed_columns(options.get("columns")), conditions(options.get("where"))
-    facts = read_rows(grid, columns, where, extra=date_column, doubtful=True).marked()
+    facts = read_rows(grid, columns, where, extra=date_column, doubtful=True)
     log.info("%s", facts.summary())
     rows = facts.true_rows(required=True)
     rows.check((*FACTS.roles, "date"))

@@ -15,6 +15,8 @@ from intse.io.headers import HEADER_SEARCH_ROWS, Layout
 log = logging.getLogger("intse")
 
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})([0-9]+)"[^>/]*>')
+_SHARED_STRING = re.compile(rb"<(?:\w+:)?si[\s/>]")
+_SHARED_CELL = re.compile(rb"""\st=["']s["'][^<>]*>\s*<(?:\w+:)?v>\s*([0-9]{1,9})""")
 
 
 def grid_of_spreadsheet(file: File, layout: Layout) -> Grid:
@@ -48,11 +50,17 @@ def grid_of_spreadsheet(file: File, layout: Layout) -> Grid:
 
 def _check_workbook_size(origin: str, book: zipfile.ZipFile) -> None:
     """A sheet is read as a full rectangle, so one stray cell far out would exhaust memory."""
-    limits.check_unpacked_size(origin, sum(part.file_size for part in book.infolist()))
+    size = sum(part.file_size for part in book.infolist())
+    limits.check_unpacked_size(origin, size)
+    strings = b"".join(book.read(name) for name in book.namelist() if "sharedstrings" in name.lower())
+    lengths = dict(enumerate(map(len, _SHARED_STRING.split(strings)[1:])))
     for name in book.namelist():
         if "worksheets/" not in name:
             continue
         xml = book.read(name)
+        # A text is stored once, however many cells have it, but is read once for each.
+        size += sum(lengths.get(int(cell[1]), 0) for cell in _SHARED_CELL.finditer(xml))
+        limits.check_unpacked_size(origin, size)
         height, last_column = 0, b""
         for cell in _FILLED_CELL.finditer(xml):
             height = max(height, int(cell[2]))
@@ -60,7 +68,7 @@ def _check_workbook_size(origin: str, book: zipfile.ZipFile) -> None:
         letters = last_column.strip()
         width = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
         sheet = f"{origin}: a sheet that reaches to {letters.decode()}{height}"
-        limits.check_density(sheet, height, width, len(xml))
+        limits.check_shape(sheet, height, width, len(xml))
         if height * width > limits.MAX_SHEET_CELLS:
             raise IntseError(
                 f"{sheet} is past the limit of {limits.MAX_SHEET_CELLS:,} cells. Save it as CSV."

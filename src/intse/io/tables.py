@@ -3,12 +3,14 @@
 import logging
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from intse.errors import IntseError
+from intse.graph.graph import Graph, Vocabulary
 from intse.io.grid import Grid, is_among, is_blank
 from intse.io.headers import Column, Layout, word
-from intse.io.lookalikes import warn_of_near_misses
+from intse.io.lookalikes import are_known
+from intse.io.options import TableOptions
 from intse.io.rdf import NAME_PREDICATES, TEXT_PREDICATES, best_literals
 from intse.io.selection import Selection, Table
 from intse.io.sources import Source, single_grid
@@ -59,13 +61,9 @@ def read_pairs(
 ) -> Selection:
     """Rows of a label and its name, type or text. `labels` show which column has the labels."""
     if isinstance(source, Mapping):
-        many = list | tuple | set | frozenset
-        source = [
-            (key, one)
-            for key, value in source.items()
-            for one in (value if isinstance(value, many) else [value])
-        ]
-        column = None
+        many, column = list | tuple | set | frozenset, None
+        listed = {label: value if isinstance(value, many) else [value] for label, value in source.items()}
+        source = [(label, value) for label in listed for value in listed[label]]
     grid = single_grid(source, LAYOUT, encoding)
     if grid.unit == "triple":
         grid = _literals_of(grid, kind)
@@ -76,35 +74,56 @@ def read_pairs(
     return rows.only(~is_blank(rows.columns[1]))
 
 
-def read_known(
+def with_descriptions(graph: Graph, options: TableOptions) -> Graph:
+    """With the names, types and texts that the options give. Labels that the graph lacks are ignored."""
+    entities, relations, encoding = graph.entities, graph.relations, options.get("encoding")
+    if (source := options.get("names")) is not None:
+        labels = [*entities.labels, *relations.labels]
+        names = one_each(_read_known(source, NAME, options.get("name_column"), labels, encoding), NAME)
+        # Where entities and relations both count from 0, a label that is both means the entity.
+        of_entities = {label: names.pop(label) for label in entities.labels if label in names}
+        entities = replace(entities, names={**entities.names, **of_entities})
+        relations = replace(relations, names={**relations.names, **names})
+    if (source := options.get("relation_names")) is not None:
+        rows = _read_known(source, NAME, None, relations.labels, encoding)
+        relations = replace(relations, names={**relations.names, **one_each(rows, NAME)})
+    if (source := options.get("types")) is not None:
+        rows = _read_known(source, TYPE, options.get("type_column"), entities.labels, encoding)
+        entities = replace(entities, types={**entities.types, **_types_of_each(rows, entities)})
+    if (source := options.get("texts")) is not None:
+        rows = _read_known(source, TEXT, options.get("text_column"), entities.labels, encoding)
+        entities = replace(entities, texts={**entities.texts, **one_each(rows, TEXT)})
+        graph = replace(graph, texts_are_given=True)
+    return replace(graph, entities=entities, relations=relations)
+
+
+def _read_known(
     source: Source, kind: Kind, column: Column | None, labels: Collection[str], encoding: str | None
 ) -> Selection:
-    """As `read_pairs`, but only the rows of these labels."""
     rows = read_pairs(source, kind, column, labels, encoding)
-    is_known = is_among(rows.columns[0], labels)
-    warn_of_near_misses(rows.grid.origin, rows.columns[0].filter(~is_known).to_pylist(), labels)
-    rows = rows.only(is_known)
+    origin, what = rows.grid.origin, kind.name
+    rows = rows.only(are_known(origin, rows.columns[0], labels))
     if len(rows):
         label, value = (texts[0].as_py() for texts in rows.columns)
-        log.info(
-            "Read %s %ss from %s. First: %.80r, %.80r.",
-            f"{len(rows):,}",
-            kind.name,
-            rows.grid.origin,
-            label,
-            value,
-        )
+        log.info(f"Read {len(rows):,} {what}s from {origin}. First: {label!r:.80}, {value!r:.80}.")
     else:
-        log.warning(
-            "%s has no %s for a label of this graph. Each row is a label, then its %s.",
-            *(rows.grid.origin, kind.name, kind.name),
-        )
+        advice = f"Each row is a label, then its {what}."
+        log.warning(f"{origin} has no {what} for a label of this graph. {advice}")
     return rows
+
+
+def _types_of_each(rows: Selection, entities: Vocabulary) -> dict[str, tuple[str, ...]]:
+    """People type these by hand, so `Country ` is `country`. The first spelling stands for the rest."""
+    spellings = {kind.casefold(): kind for kinds in set(entities.types.values()) for kind in kinds}
+    found: dict[str, set[str]] = {}
+    for label, kind in zip(*rows.lists(), strict=True):
+        found.setdefault(label, set()).add(spellings.setdefault(kind.strip().casefold(), kind.strip()))
+    return {label: tuple(sorted(kinds)) for label, kinds in found.items()}
 
 
 def one_each(rows: Selection, kind: Kind) -> dict[str, str]:
     values: dict[str, str] = {}
-    for row, (label, value) in enumerate(zip(*(texts.to_pylist() for texts in rows.columns), strict=True)):
+    for row, (label, value) in enumerate(zip(*rows.lists(), strict=True)):
         if values.setdefault(label, value) != value:
             raise IntseError(
                 f"{rows.place(row)}: {label!r:.80} already has the {kind.name} {values[label]!r:.80}."

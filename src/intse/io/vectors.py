@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 from intse.errors import IntseError
 from intse.io.grid import Grid, is_among, is_blank
-from intse.io.lookalikes import warn_of_near_misses
+from intse.io.lookalikes import are_known
 from intse.io.sources import Source, single_grid
 from intse.io.tables import LAYOUT
 
 log = logging.getLogger("intse")
 
 _NUMBER = re.compile(r"[^\s,;\[\]()]+")
+_BRACKET = re.compile(r"[\[\]()]")
 
 
 def read_vectors(
@@ -29,22 +30,19 @@ def read_vectors(
         raise IntseError(f"{grid.origin} has no vectors. Each row is a label, then its numbers.")
     label_position, value_positions = _positions(grid, labels)
     names = grid.texts(label_position)
-    is_known = is_among(names, labels)
-    warn_of_near_misses(grid.origin, names.filter(~is_known).to_pylist(), labels)
-    rows = np.flatnonzero(is_known)
+    rows = np.flatnonzero(are_known(grid.origin, names, labels))
     if not len(rows):
         raise IntseError(
             f"{grid.origin} has no vector for a label of this graph. Each row is a label, then its numbers."
         )
 
-    values = np.hstack([_numbers(grid, position, rows) for position in value_positions])
+    is_alone = len(value_positions) == 1
+    values = np.hstack([_numbers(grid, position, rows, is_alone) for position in value_positions])
     vectors: dict[str, NDArray[np.float32]] = {}
     for row, label, vector in zip(rows.tolist(), names.take(rows).to_pylist(), values, strict=True):
         if not np.array_equal(vectors.setdefault(label, vector), vector):
             raise IntseError(f"{grid.place(row)}: {label!r:.80} already has another vector.")
-    log.info(
-        "Read %s vectors of %s numbers from %s.", f"{len(vectors):,}", f"{values.shape[1]:,}", grid.origin
-    )
+    log.info(f"Read {len(vectors):,} vectors of {values.shape[1]:,} numbers from {grid.origin}.")
     return vectors
 
 
@@ -66,18 +64,20 @@ def _as_python(cells: Any) -> Any:
     return cells.to_numpy(zero_copy_only=False) if isinstance(cells, pa.Array | pa.ChunkedArray) else cells
 
 
-def _numbers(grid: Grid, position: int, rows: NDArray[np.int64]) -> NDArray[np.float32]:
-    """(rows, numbers) from one column."""
+def _numbers(grid: Grid, position: int, rows: NDArray[np.int64], is_alone: bool) -> NDArray[np.float32]:
+    """(rows, numbers) from one column. Beside others, a list needs brackets, since 0,5 may be one number."""
     column = _as_python(grid.columns[position])
     cells = column[rows] if isinstance(column, np.ndarray) else [column[row] for row in rows]
     if (plain := _finite(cells)) is not None:
         return plain.reshape(len(rows), -1)
     vectors: list[NDArray[np.float32]] = []
     for row, cell in zip(rows.tolist(), cells, strict=True):
-        vector = _finite(_NUMBER.findall(cell) if isinstance(cell, str) else cell)
+        is_listed = isinstance(cell, str) and (is_alone or _BRACKET.search(cell))
+        vector = _finite(_NUMBER.findall(cell) if is_listed else cell)
         if vector is None:
             raise IntseError(
-                f"{grid.place(row)}, column {position + 1}: expected finite numbers, not {cell!r:.80}."
+                f"{grid.place(row)}, column {position + 1}: expected finite numbers, not {cell!r:.80}. "
+                "Write them as in 1200.5."
             )
         if vectors and vector.size != vectors[0].size:
             raise IntseError(f"{grid.place(row)}: found {vector.size} numbers, expected {vectors[0].size}.")

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from intse.io import doubts
 from intse.io.files import split_named
 from intse.io.grid import TEXT
 from intse.io.headers import FACTS, HEADER_SEARCH_ROWS
+from intse.io.staging import staged
 
 log = logging.getLogger("intse")
 
@@ -39,35 +41,24 @@ def write_splits(graph: Graph, folder: Path) -> None:
         relation = "relation"
         while relation in relations:
             relation += " "
-        header = "\t".join(map(_quoted, ("head", relation, "tail"))) + "\n"
+        header = _quoted_line(("head", relation, "tail"))
         entities, relations = [*map(_quoted, entities)], [*map(_quoted, relations)]
     # Each label carries what follows it on its line.
     fields = [
         pa.array([label + ending for label in labels], TEXT)
         for labels, ending in ((entities, "\t"), (relations, "\t"), (entities, "\n"))
     ]
-    written: list[Path] = []
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
+    with staged(folder) as scratch:
         for name in SPLITS:
-            path, facts = folder / f"{name}.tsv", graph.split(name)
-            with path.open("xb") as file:
-                written.append(path)
+            facts = graph.split(name)
+            with (scratch / f"{name}.tsv").open("wb") as file:
                 file.write(header.encode())
                 for start in range(0, len(facts), BATCH_FACTS):
                     file.write(_lines(fields, facts[start : start + BATCH_FACTS]))
-        if graph.verdicts.false:
-            with (path := folder / FALSE_FILE).open("x", encoding="utf-8", newline="") as lines:
-                written.append(path)
-                for fact in (FACTS.roles, *sorted(graph.verdicts.false)):
-                    lines.write("\t".join(map(_quoted, fact)) + "\n")
-            log.info("The facts known to be false are in %s. Give it to --false.", path)
-        written.clear()
-    except OSError as error:
-        raise IntseError(f"Cannot write to {folder}: {error.strerror}.") from error
-    finally:
-        for path in written:
-            path.unlink()
+        if false := sorted(graph.verdicts.false):
+            (scratch / FALSE_FILE).write_bytes("".join(map(_quoted_line, [FACTS.roles, *false])).encode())
+    if false:
+        log.info("The facts known to be false are in %s. Give it to --false.", folder / FALSE_FILE)
 
 
 def _is_plain(graph: Graph) -> bool:
@@ -85,6 +76,10 @@ def _is_plain(graph: Graph) -> bool:
 
 def _quoted(label: str) -> str:
     return '"' + label.replace('"', '""') + '"'
+
+
+def _quoted_line(labels: Iterable[str]) -> str:
+    return "\t".join(map(_quoted, labels)) + "\n"
 
 
 def _lines(fields: list[pa.Array], facts: Facts) -> pa.Buffer:
