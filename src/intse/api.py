@@ -7,9 +7,11 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, Unpack, cast
 
+from intse.errors import import_extra
 from intse.io.options import ReadOptions, TableOptions
 from intse.progress import Progress, silent
 from intse.run import Data, PathLike, Run
@@ -26,7 +28,27 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("intse")
 
+Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+
+
+def _in_first_process(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Under `torchrun` the other processes share whatever the function trains, and then get None."""
+
+    @wraps(function)
+    def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        if "RANK" not in os.environ:  # so bad input is refused before PyTorch is imported
+            return function(*arguments, **keywords)
+        from intse import pipeline
+        from intse.training.distributed import world
+
+        if not world.is_first():
+            pipeline.assist(str(keywords.get("device", "auto")))
+            return cast(Result, None)
+        with world.leading():
+            return function(*arguments, **keywords)
+
+    return call
 
 
 def read(data: Data, **options: Unpack[TableOptions]) -> Graph:
@@ -59,6 +81,7 @@ def split(
     return split_to_folder(data, out, valid=valid, test=test, seed=seed, date_column=date_column, **options)
 
 
+@_in_first_process
 def train(
     data: Data,
     out: PathLike,
@@ -77,21 +100,17 @@ def train(
     Other keywords are those of `read`, or settings such as `target`, `model`, `time_limit` and `seed`.
     Settings take precedence over the TOML file `config`, and that over the preset.
     """
+    options, settings = _options_and_settings(keywords)
+    chosen = {**(read_config(config) if config else {}), **settings}
+    graph = read(data, **options)
 
-    def work() -> Run:
-        options, settings = _options_and_settings(keywords)
-        chosen = {**(read_config(config) if config else {}), **settings}
-        graph = read(data, **options)
+    from intse import pipeline
+    from intse.experiments.tensorboard import logging_to
 
-        from intse import pipeline
-        from intse.experiments.tensorboard import logging_to
-
-        parent = None if init_from is None else _path_of(init_from)
-        with logging_to(tensorboard, progress) if tensorboard else nullcontext(progress) as report:
-            pipeline.train(pipeline.Request(graph, out, chosen, device, resume, overwrite, parent, report))
-        return Run(out, device=device)
-
-    return _in_first_process(work, device)
+    parent = None if init_from is None else _path_of(init_from)
+    with logging_to(tensorboard, progress) if tensorboard else nullcontext(progress) as report:
+        pipeline.train(pipeline.Request(graph, out, chosen, device, resume, overwrite, parent, report))
+    return Run(out, device=device)
 
 
 def calibrate(
@@ -112,6 +131,7 @@ def calibrate(
     return Run(_path_of(run), device=device)
 
 
+@_in_first_process
 def tune(
     data: Data,
     out: PathLike,
@@ -123,17 +143,16 @@ def tune(
     **keywords: Any,
 ) -> Tuning:
     """Search for the best validation MRR. Other keywords are those of `read`, or settings to hold fixed."""
+    import_extra("optuna", "tune")
     from intse.experiments import tuning
 
-    def work() -> Tuning:
-        options, chosen = _options_and_settings(keywords)
-        return tuning.tune(
-            read(data, **options), Path(out).expanduser(), method, trials, chosen, device, progress
-        )
-
-    return _in_first_process(work, device)
+    options, chosen = _options_and_settings(keywords)
+    return tuning.tune(
+        read(data, **options), Path(out).expanduser(), method, trials, chosen, device, progress
+    )
 
 
+@_in_first_process
 def reproduce(
     table: int,
     data: Data = None,
@@ -147,11 +166,8 @@ def reproduce(
     """One of the paper's tables, beside its printed figures. Other keywords are `read`'s, or settings."""
     from intse.experiments import reproducing
 
-    def work() -> Comparison:
-        options, chosen = _options_and_settings(keywords)
-        return reproducing.reproduce(table, data, options, Path(out), seeds, chosen, device, progress)
-
-    return _in_first_process(work, device)
+    options, chosen = _options_and_settings(keywords)
+    return reproducing.reproduce(table, data, options, Path(out), seeds, chosen, device, progress)
 
 
 def _options_and_settings(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -161,20 +177,6 @@ def _options_and_settings(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], 
 
 def _path_of(run: Run | PathLike) -> PathLike:
     return run.path if isinstance(run, Run) else run
-
-
-def _in_first_process(work: Callable[[], Result], device: str) -> Result:
-    """Under `torchrun` the other processes share whatever `work` trains, and then get None."""
-    if "RANK" not in os.environ:  # so bad input is refused before PyTorch is imported
-        return work()
-    from intse import pipeline
-    from intse.training.distributed import world
-
-    if not world.is_first():
-        pipeline.assist(device)
-        return cast(Result, None)
-    with world.leading():
-        return work()
 
 
 def load(path: PathLike, *, device: str = "auto") -> Run:

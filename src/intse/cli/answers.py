@@ -9,9 +9,9 @@ from typer import Argument, Option
 
 from intse import api
 from intse.cli.options import Device, Json, Reading, RunFolder, TypeColumn, file_option, with_groups
-from intse.cli.output import say, show_json, show_rows
+from intse.cli.output import say, show_json, show_rows, show_table
 from intse.cli.progress import showing_progress
-from intse.cli.tables import show_evaluation, show_explanation, show_metrics, show_predictions, show_relations
+from intse.cli.tables import show_evaluation, show_explanation, show_metrics, show_predictions
 from intse.errors import IntseError
 
 if TYPE_CHECKING:
@@ -44,12 +44,14 @@ def evaluate(
     json: Json = False,
 ) -> None:
     """Filtered MRR, MR and Hits@k on held-out facts."""
+    from intse.evaluation.metrics import relation_table
+
     with showing_progress() as progress:
         loaded = api.load(run, device=device)
         result = loaded.evaluate(split, relation=relation, hits=hits or (), progress=progress)
     if json:
         return show_json(result.to_dict())
-    show_relations(result, loaded.graph)
+    show_table(*relation_table(result, loaded.graph.relations.names), "In the order that predictions use")
     categories = result.by_category
     rows = {f"{name}, {end}": categories[name][end] for name in categories for end in ("head", "tail")}
     show_metrics("Category", rows)

@@ -22,12 +22,6 @@ def show_metrics(heading: str, rows: Mapping[str, Metrics]) -> None:
     show_table(*metrics_table(heading, rows))
 
 
-def show_relations(result: Evaluation, graph: Graph) -> None:
-    from intse.evaluation.metrics import relation_table
-
-    show_table(*relation_table(result, graph.relations.names), "In the order that predictions use")
-
-
 def show_evaluation(result: Evaluation) -> None:
     of_relation = f" of {result.relation}" if result.relation else ""
     show_metrics(f"Filtered, {result.split} facts{of_relation}", result.rankers)

@@ -5,7 +5,8 @@ import json
 import logging
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -58,15 +59,14 @@ def reproduce(
         dataset = _benchmark_with_sizes(graph) or _name_of(source)
         if trains:
             graph = held_out(graph, chosen)  # one split for every row and seed
-        runs = _Runs(graph, out, device, progress)
         for row in table.rows:
+            own = {**chosen, **row.settings}
             if trains:
                 log.info("%s: %s", dataset, row.label)
-                samples = [runs.figures(table, row, {**chosen, "seed": seed}) for seed in seeds]
+                runs = (_trained(graph, out, {**own, "seed": seed}, device, progress) for seed in seeds)
+                samples = [_figures(run, table, row) for run in runs]
             else:
-                samples = [
-                    _sizes(graph) if number == _COUNTS else _parameters(graph, {**chosen, **row.settings})
-                ]
+                samples = [_sizes(graph) if number == _COUNTS else _parameters(graph, own)]
             lines.append(_line(table, row, dataset, samples))
     if any(line.reconstructed for line in lines):
         notes.append(
@@ -102,37 +102,29 @@ def _parameters(graph: Graph, chosen: Mapping[str, Any]) -> dict[str, float]:
     return {"parameters": model.parameter_count()}
 
 
-@dataclass(frozen=True)
-class _Runs:
-    """Run folders named after their data and settings, so that tables share them and resume them."""
+def _trained(graph: Graph, out: Path, chosen: Mapping[str, Any], device: str, progress: Progress) -> Run:
+    """In a folder named after its data and settings, so that tables share runs and resume them."""
+    # Rows compare networks, so none gets a teacher by default.
+    settings = settings_for(graph, {"teacher_dimension": 0, **chosen})
+    identity = json.dumps([describe_data(graph), asdict(replace(settings, checkpoint_seconds=0))])
+    folder = out / f"{settings.model}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
+    given = {name: value for name, value in asdict(settings).items() if name != "holdout"}
+    pipeline.train(pipeline.Request(graph, folder, given, device, resume=True, progress=progress))
+    return Run(folder, device=device)
 
-    graph: Graph
-    out: Path
-    device: str
-    progress: Progress
 
-    def figures(self, table: PaperTable, row: Row, chosen: Mapping[str, Any]) -> dict[str, Any]:
-        # Rows compare networks, so none gets a teacher by default.
-        settings = settings_for(self.graph, {"teacher_dimension": 0, **chosen, **row.settings})
-        identity = json.dumps([describe_data(self.graph), asdict(replace(settings, checkpoint_seconds=0))])
-        folder = self.out / f"{settings.model}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
-        given = {name: value for name, value in asdict(settings).items() if name != "holdout"}
-        hits = [int(metric.removeprefix("hits@")) for metric in table.metrics if metric.startswith("hits@")]
-        pipeline.train(
-            pipeline.Request(self.graph, folder, given, self.device, resume=True, progress=self.progress)
-        )
-        result = Run(folder, device=self.device).evaluate("test", hits=hits).to_dict()
-        if row.within is None:
-            return result
-        category, direction = row.within
-        return result["by_category"].get(category, {}).get(direction, {})
+def _figures(run: Run, table: PaperTable, row: Row) -> dict[str, Any]:
+    hits = [int(metric.removeprefix("hits@")) for metric in table.metrics if metric.startswith("hits@")]
+    result = run.evaluate("test", hits=hits).to_dict()
+    if row.within is None:
+        return result
+    category, direction = row.within
+    return result["by_category"].get(category, {}).get(direction, {})
 
 
 def _line(table: PaperTable, row: Row, dataset: str, samples: Sequence[Mapping[str, Any]]) -> Line:
     figures = {}
-    for metric, printed in zip(
-        table.metrics, row.printed.get(dataset, [None] * len(table.metrics)), strict=True
-    ):
+    for metric, printed in zip_longest(table.metrics, row.printed.get(dataset, ())):
         values = [sample[metric] for sample in samples if metric in sample]
         mean = statistics.mean(values) if values else None
         figures[metric] = Figure(mean, statistics.stdev(values) if len(values) > 1 else None, values, printed)

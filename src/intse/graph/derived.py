@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from intse.graph.answers import concatenated_ranges
 from intse.graph.graph import Facts, Graph, Ids
 from intse.graph.keys import merged_facts
 
@@ -107,16 +108,13 @@ class _Links:
         self._starts = np.append(0, np.bincount(relations, minlength=relation_count).cumsum())
         self.matrix = lru_cache(16)(self._matrix)
 
-    def rows_of(self, relation: int) -> Ids:
-        return self._by_relation[self._starts[relation] : self._starts[relation + 1]]
-
-    def ends(self, rows: Ids) -> tuple[Ids, Ids]:
-        return self._facts[rows, 0], self._facts[rows, 2]
+    def facts_of(self, relation: int) -> Facts:
+        return self._facts[self._by_relation[self._starts[relation] : self._starts[relation + 1]]]
 
     def _matrix(self, step: int) -> Any:
         from scipy import sparse
 
-        heads, tails = self.ends(self.rows_of(step % self.relation_count))
+        heads, _, tails = self.facts_of(step % self.relation_count).T
         cells = (heads, tails) if step < self.relation_count else (tails, heads)
         return sparse.csr_array((np.ones(len(heads), bool), cells), (self.entity_count,) * 2)
 
@@ -135,8 +133,8 @@ class _Links:
         wanted = tail * span + middles * step_count
         starts = far.searchsorted(wanted)
         counts = far.searchsorted(wanted + step_count) - starts
-        offsets = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
-        steps = np.repeat(near_steps, counts), far[np.repeat(starts, counts) + offsets] % step_count
+        near_places, far_places = concatenated_ranges(starts, counts)
+        steps = near_steps[near_places], far[far_places] % step_count
         from_head, from_tail = steps[::-1] if is_swapped else steps
         return from_head, (from_tail + self.relation_count) % step_count
 
@@ -146,9 +144,7 @@ def _candidates(links: _Links, relation: int, random: np.random.Generator) -> li
     count = links.relation_count
     joined: Counter[int] = Counter()
     path_counts: Counter[int] = Counter()
-    for head, tail in zip(
-        *links.ends(random.choice(links.rows_of(relation), PROBES, replace=False)), strict=True
-    ):
+    for head, _, tail in random.choice(links.facts_of(relation), PROBES, replace=False):
         first, second = links.paths(head, tail)
         others = (first % count != relation) & (second % count != relation)
         codes, counts = np.unique(first[others] * 2 * count + second[others], return_counts=True)

@@ -54,16 +54,11 @@ class Inspection:
     derived: tuple[DerivedSummary, ...]  # relations that follow from two others
 
 
-def unseen_entities(graph: Graph) -> Ids:
-    return _absent(graph.train[:, ::2].ravel(), len(graph.entities))
-
-
-def unseen_relations(graph: Graph) -> Ids:
-    return _absent(graph.train[:, 1], len(graph.relations))
-
-
-def _absent(ids: Ids, count: int) -> Ids:
-    return np.flatnonzero(np.bincount(ids, minlength=count) == 0)
+def unseen_labels(graph: Graph) -> tuple[Ids, Ids]:
+    """The entities, and the relations, that are in no training fact."""
+    of_entities = np.bincount(graph.train[:, ::2].ravel(), minlength=len(graph.entities))
+    of_relations = np.bincount(graph.train[:, 1], minlength=len(graph.relations))
+    return np.flatnonzero(of_entities == 0), np.flatnonzero(of_relations == 0)
 
 
 def inspect(graph: Graph) -> Inspection:
@@ -74,7 +69,7 @@ def inspect(graph: Graph) -> Inspection:
         members[np.searchsorted(keys, keys_in(graph, graph.split(name)))] = True
     trained, held_out = in_split[0], in_split[1] | in_split[2]
 
-    new_entities, new_relations = unseen_entities(graph), unseen_relations(graph)
+    new_entities, new_relations = unseen_labels(graph)
     has_unseen = np.isin(facts[:, ::2], new_entities).any(axis=1) | np.isin(facts[:, 1], new_relations)
     twins, leaked = _leaks(graph, Twins(facts, *graph.sizes), trained, held_out)
     categories = relation_categories(graph)

@@ -22,7 +22,7 @@ def split(
     if seed < 0:
         raise IntseError(f"The seed must not be negative, but is {seed}.")
     facts = merged_facts(graph)
-    groups = _twin_groups(graph, facts)
+    groups = Twins(facts, *graph.sizes).groups()
     # A fact's rank is that of its group of twins. Groups are held out from the highest rank down.
     ranks = np.random.default_rng(seed).permutation(len(facts))[groups]
     eligible = np.ones(len(facts), bool)
@@ -43,7 +43,7 @@ def split(
 def split_in_order(graph: Graph, rows: Ids, dates: Ids, *, valid: float, test: float) -> Graph:
     """The oldest facts train and the newest test. Each of `dates` is a mention of the fact in `rows`."""
     facts = graph.train
-    groups = _twin_groups(graph, facts)
+    groups = Twins(facts, *graph.sizes).groups()
     first_dates = np.full(len(facts), dates.max())
     np.minimum.at(first_dates, groups[rows], dates)
     # Less one, so that the oldest date always trains.
@@ -56,10 +56,6 @@ def sizes_asked(count: int, valid: float, test: float) -> tuple[int, int]:
             f"The valid and test shares must be at least 0 and add up to less than 1, not {valid} and {test}."
         )
     return max(round(valid * count), int(valid > 0)), max(round(test * count), int(test > 0))
-
-
-def _twin_groups(graph: Graph, facts: Facts) -> Ids:
-    return Twins(facts, *graph.sizes).groups()
 
 
 def _needed(graph: Graph, facts: Facts, ranks: Ids) -> NDArray[np.bool_]:

@@ -14,32 +14,22 @@ _CODEX = (
     "https://raw.githubusercontent.com/tsafavi/codex/3132e426c2a6b643b70bad679905a3a6270be440/data/triples"
 )
 
-# Name: the address of the files, and each file's SHA-256.
-BENCHMARKS = {
-    "FB15k-237": (
-        _CONVE,
-        {"FB15k-237.tar.gz": "311df7930f842a02979eaa7a802484a6afe62303c07f915f1e6edbc30cbe05e8"},
-    ),
-    "WN18RR": (_CONVE, {"WN18RR.tar.gz": "1eb9152f804c140d163462c0d49f65e5a0b30ab5fbb375c5e3353c11a6249060"}),
-    "umls": (_CONVE, {"umls.tar.gz": "26223aa91f0ec8db2324e0f489b9a4425e04d1d0df72ce5cfd62af4b91aee6fd"}),
-    "kinship": (
-        _CONVE,
-        {"kinship.tar.gz": "a3cb9ca67213eb38133aebc12901195e283d844ebd59f1a6cbf2d4fa12ced4e6"},
-    ),
-    "nations": (
-        _CONVE,
-        {"nations.tar.gz": "feb3e3e027103089934ea7dfb67d2048d8a43e65d6757a86f2e037acb66f640b"},
-    ),
-    "codex-s": (
-        _CODEX,
-        {
-            "codex-s/train.txt": "64f93b7f314f3936a6f65739721429db3f6a7c8f5a1e1104ec3bb544f7434f59",
-            "codex-s/valid.txt": "3831c0e57daef03c3a18cdd1a72e370b496f696c5218883d35c7d2ab8a6a772c",
-            "codex-s/test.txt": "27127fcb34688c4778e88a39ef3c9b540807da846021e9d9685660ac1838aca1",
-        },
-    ),
+# A benchmark is an archive or a folder of that name.
+_CHECKSUMS = {
+    "FB15k-237.tar.gz": "311df7930f842a02979eaa7a802484a6afe62303c07f915f1e6edbc30cbe05e8",
+    "WN18RR.tar.gz": "1eb9152f804c140d163462c0d49f65e5a0b30ab5fbb375c5e3353c11a6249060",
+    "umls.tar.gz": "26223aa91f0ec8db2324e0f489b9a4425e04d1d0df72ce5cfd62af4b91aee6fd",
+    "kinship.tar.gz": "a3cb9ca67213eb38133aebc12901195e283d844ebd59f1a6cbf2d4fa12ced4e6",
+    "nations.tar.gz": "feb3e3e027103089934ea7dfb67d2048d8a43e65d6757a86f2e037acb66f640b",
+    "codex-s/train.txt": "64f93b7f314f3936a6f65739721429db3f6a7c8f5a1e1104ec3bb544f7434f59",
+    "codex-s/valid.txt": "3831c0e57daef03c3a18cdd1a72e370b496f696c5218883d35c7d2ab8a6a772c",
+    "codex-s/test.txt": "27127fcb34688c4778e88a39ef3c9b540807da846021e9d9685660ac1838aca1",
 }
-NAMES = (*BENCHMARKS, DEMO)
+_ADDRESSES = {
+    **dict.fromkeys(("FB15k-237", "WN18RR", "umls", "kinship", "nations"), _CONVE),
+    "codex-s": _CODEX,
+}
+NAMES = (*_ADDRESSES, DEMO)
 _DEMO_FILE = Path(__file__).parents[1] / "data" / "countries.tsv"
 
 
@@ -57,9 +47,8 @@ def graph_named(name: str) -> Path | None:
         return _DEMO_FILE
     if known is None:
         return None
-    address, checksums = BENCHMARKS[known]
-    address = os.environ.get("INTSE_MIRROR", "").rstrip("/") or address
-    paths = [_fetch(address, file, checksum) for file, checksum in checksums.items()]
+    address = os.environ.get("INTSE_MIRROR", "").rstrip("/") or _ADDRESSES[known]
+    paths = [_fetch(address, file) for file in _CHECKSUMS if file.startswith(known)]
     return paths[0] if len(paths) == 1 else paths[0].parent
 
 
@@ -69,7 +58,7 @@ def cache_folder() -> Path:
     return Path(os.environ.get("INTSE_CACHE") or pooch.os_cache("intse")).expanduser()
 
 
-def _fetch(address: str, file: str, checksum: str) -> Path:
+def _fetch(address: str, file: str) -> Path:
     import pooch
 
     path = cache_folder() / file
@@ -78,7 +67,7 @@ def _fetch(address: str, file: str, checksum: str) -> Path:
         log.info("Downloading %s", url)
     pooch.get_logger().setLevel(logging.ERROR)  # it would print to the terminal by itself
     try:
-        pooch.retrieve(url, f"sha256:{checksum}", fname=path.name, path=path.parent)
+        pooch.retrieve(url, f"sha256:{_CHECKSUMS[file]}", fname=path.name, path=path.parent)
     except (OSError, ValueError) as error:
         cause = "its checksum is wrong" if "SHA256" in str(error) else f"{error!s:.120}"
         raise IntseError(

@@ -11,7 +11,7 @@ import numpy as np
 
 from intse.errors import IntseError
 from intse.graph.graph import Graph
-from intse.graph.inspection import unseen_entities, unseen_relations
+from intse.graph.inspection import unseen_labels
 from intse.graph.splitting import sizes_asked, split, split_in_order
 from intse.graph.verdicts import with_false_facts
 from intse.io.columns import parsed_columns
@@ -61,7 +61,7 @@ def split_by_date(
     graph = with_false_facts(graph, facts.false_triples())
     rows_facts = np.unique(row_keys["train"], return_inverse=True)[1]
     graph = split_in_order(graph, rows_facts, dates, valid=valid, test=test)
-    if any(unseen := (len(unseen_entities(graph)), len(unseen_relations(graph)))):
+    if any(unseen := [len(labels) for labels in unseen_labels(graph)]):
         log.warning("%d entities and %d relations first appear after the training dates.", *unseen)
     return graph
 

@@ -74,7 +74,8 @@ class Folder:
         return part in self.files
 
     def read(self, part: str) -> bytes:
-        return bytes(self.map(part))
+        """Empty for a part that the run lacks."""
+        return bytes(self.map(part)) if part in self else b""
 
     def map(self, part: str) -> Content:
         """Writing to it changes no file, and it outlasts the file's removal."""

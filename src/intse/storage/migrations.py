@@ -29,12 +29,8 @@ _OF_PATHS = (
 
 
 def migrated(version: int, record: dict[str, Any], files: dict[str, str]) -> Manifest:
-    if version == 1 and record:
-        record, files = _from_format_1(record, files)
-    return record, files
-
-
-def _from_format_1(record: dict[str, Any], files: dict[str, str]) -> Manifest:
+    if version != 1 or not record:
+        return record, files
     state = dict(record["state"])
     if state["stage"] == "measure":
         state["stage"] = "evaluate"

@@ -84,9 +84,7 @@ def _described(vocabulary: Vocabulary) -> dict[str, Any]:
 
 
 def read_graph(folder: Folder) -> Graph:
-    return unpack_graph(
-        {part: folder.read(part) for part in (LABELS, FACTS, VERDICTS, VECTORS) if part in folder}
-    )
+    return unpack_graph({part: folder.read(part) for part in (LABELS, FACTS, VERDICTS, VECTORS)})
 
 
 def unpack_graph(packed: Mapping[str, bytes]) -> Graph:
@@ -94,11 +92,9 @@ def unpack_graph(packed: Mapping[str, bytes]) -> Graph:
     entities, relations = (_vocabulary(kind, **labels[kind]) for kind in ("entity", "relation"))
     train, valid, test = (facts[split].astype(np.int64) for split in SPLITS)
     verdicts, vectors = Verdicts(**_triples(packed.get(VERDICTS))), {}
-    if VECTORS in packed:
+    if packed.get(VECTORS):
         saved = safetensors.load(packed[VECTORS])
-        vectors = {
-            entities.labels[entity]: row for entity, row in zip(saved["ids"], saved["values"], strict=True)
-        }
+        vectors = {entities.labels[at]: row for at, row in zip(saved["ids"], saved["values"], strict=True)}
     return Graph(entities, relations, train, valid, test, verdicts=verdicts, vectors=vectors)
 
 
@@ -113,11 +109,11 @@ def pack_triples(sets: Verdicts | Lineage) -> bytes | None:
 
 
 def read_verdicts(folder: Folder) -> Verdicts:
-    return Verdicts(**_triples(folder.read(VERDICTS))) if VERDICTS in folder else Verdicts()
+    return Verdicts(**_triples(folder.read(VERDICTS)))
 
 
 def read_lineage(folder: Folder) -> Lineage:
-    return Lineage(**_triples(folder.read(LINEAGE))) if LINEAGE in folder else Lineage()
+    return Lineage(**_triples(folder.read(LINEAGE)))
 
 
 def _triples(packed: bytes | None) -> dict[str, frozenset[Triple]]:
@@ -139,4 +135,4 @@ def pack_history(events: Iterable[Mapping[str, Any]]) -> bytes:
 
 
 def read_history(folder: Folder) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in folder.read(HISTORY).splitlines()] if HISTORY in folder else []
+    return [json.loads(line) for line in folder.read(HISTORY).splitlines()]

@@ -17,7 +17,7 @@ _REPLACEMENT, _REPORT = "replacement.partial", "report.html"
 
 def folder_to_train_in(folder: Folder, *, resume: bool, overwrite: bool) -> Folder:
     """The locked folder itself, or its replacement. It has a record only if it holds a run to resume."""
-    replacement = _replacement_of(folder)
+    replacement = Folder(folder.path / _REPLACEMENT)
     if not folder.holds_run:
         folder.commit({}, {})  # claims the folder before any part is in it
     elif overwrite:
@@ -32,10 +32,6 @@ def folder_to_train_in(folder: Folder, *, resume: bool, overwrite: bool) -> Fold
     if folder.open().record and not resume:
         raise IntseError(f"{folder.path} already holds a run. Use --resume, --overwrite or another --out.")
     return folder
-
-
-def _replacement_of(folder: Folder) -> Folder:
-    return Folder(folder.path / _REPLACEMENT)
 
 
 def reviewed_verdicts(folder: Folder) -> Verdicts | None:
@@ -54,7 +50,7 @@ def reviewed_verdicts(folder: Folder) -> Verdicts | None:
 
 def take_over(folder: Folder) -> None:
     """Put the finished replacement in the old run's place, in one commit."""
-    replacement = _replacement_of(folder).open()
+    replacement = Folder(folder.path / _REPLACEMENT).open()
     record = dict(replacement.record)
     contents: dict[str, Content | None] = {part: replacement.map(part) for part in replacement.files}
     if verdicts := reviewed_verdicts(folder):  # the old run could be reviewed while training was stopped
@@ -79,6 +75,6 @@ def _set_unreadable_verdicts_aside(folder: Folder) -> None:
 
 
 def _discard_replacement(folder: Folder) -> None:
-    path = _replacement_of(folder).path
+    path = folder.path / _REPLACEMENT
     (path / MANIFEST).unlink(missing_ok=True)  # first, so that whatever cannot be removed is no run
     shutil.rmtree(path, ignore_errors=True)
