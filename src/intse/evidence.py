@@ -10,13 +10,13 @@ import numpy as np
 import torch
 
 from intse.evaluation.measuring import HELD_OUT, affordable_facts
-from intse.evaluation.metrics import Ranks, ranked_facts
+from intse.evaluation.metrics import ranked_facts
 from intse.evaluation.reliability import reliability
 from intse.evaluation.scorer import Scorer
 from intse.graph.answers import AnswerIndex
-from intse.graph.graph import Arrays, Facts, Graph
+from intse.graph.graph import Arrays, Graph
 from intse.graph.types import relation_types
-from intse.hardware import free_memory, keeping_freed_memory
+from intse.hardware import free_memory
 from intse.models import Model
 from intse.progress import Progress, Update
 from intse.rerank.anchoring import anchored, draw_anchors
@@ -72,16 +72,15 @@ def fit_evidence(
     mapped = scorer.model.entities.is_mapped
     statistics = GraphStatistics(graph.sizes, graph.train, choices, settings.seed, types, mapped)
     counts = statistics.counts()  # first, so that the memory that counting takes is given back
-    with keeping_freed_memory():
-        if inherits:
-            arrays = _restated(inherited, settings.missing_share)
-            reranker = CalibratedReranker.of(arrays, scorer, statistics)
-            return Evidence(counts, arrays, _ranks_with_evidence(reranker, graph, ranks, progress))
+    if inherits:
+        arrays = _restated(inherited, settings.missing_share)
+        reranker = CalibratedReranker.of(arrays, scorer, statistics)
+        return Evidence(counts, arrays, _ranks_with_evidence(reranker, graph, ranks, progress))
 
-        false, rng = graph.ids(graph.verdicts.false), np.random.default_rng(settings.seed)
-        learnt = learn(scorer, statistics, graph.valid, false, settings.missing_share, rng, progress)
-        reranker = learnt.reranker
-        evidence_ranks = _ranks_with_evidence(reranker, graph, ranks, progress)
+    false, rng = graph.ids(graph.verdicts.false), np.random.default_rng(settings.seed)
+    learnt = learn(scorer, statistics, graph.valid, false, settings.missing_share, rng, progress)
+    reranker = learnt.reranker
+    evidence_ranks = _ranks_with_evidence(reranker, graph, ranks, progress)
     reranker, anchors = _for_every_fact(learnt, graph, settings.missing_share) if refits else (reranker, {})
     curve = fit_new_entity_curve(reranker, graph.entities, graph.valid, np.random.default_rng(settings.seed))
     reranker = replace(reranker, new_entity_curve=curve)
@@ -151,22 +150,22 @@ def _ranks_with_evidence(
     retriever = Retriever(describer.scorer, describer.statistics, settled, reranker.first_stage)
     valid = AnswerIndex(graph.valid, *graph.sizes)
 
-    def ranks_of(facts: Facts, network_ranks: Ranks) -> Ranks:
-        found = network_ranks.reshape(2, -1).copy()
-        by_relation = np.argsort(facts[:, 1], kind="stable")  # so that facts of one query go together
-        size = _CANDIDATES_AT_ONCE // (2 * reranker.shortlist_width) + 1
-        for block in blocks(len(facts) if reranker.improves_order else 0, size):
-            progress(Update("Evaluating with evidence", block.start / len(facts)))
-            rows = by_relation[block]
-            examples = ranking_examples(facts[rows], retriever, describer, reranker.shortlist_width)
-            own = reranked(reranker, examples, found[:, rows].ravel(), valid.holds(facts[rows]))
-            found[:, rows] = own.reshape(2, -1)
-        return found.ravel()
-
     splits = [split for split in HELD_OUT if split in ranks]
-    return {
-        f"{split}.evidence": ranks_of(ranked_facts(graph, ranks, split), ranks[split]) for split in splits
-    }
+    if not splits:
+        return {}
+    # The splits are ranked together and by relation, since they share many queries.
+    by_split = [ranked_facts(graph, ranks, split) for split in splits]
+    facts, found = np.vstack(by_split), np.hstack([ranks[split].reshape(2, -1) for split in splits])
+    by_relation = np.argsort(facts[:, 1], kind="stable")
+    size = _CANDIDATES_AT_ONCE // (2 * reranker.shortlist_width) + 1
+    for block in blocks(len(facts) if reranker.improves_order else 0, size):
+        progress(Update("Evaluating with evidence", block.start / len(facts)))
+        rows = by_relation[block]
+        examples = ranking_examples(facts[rows], retriever, reranker.shortlist_width)
+        own = reranked(reranker, examples, found[:, rows].ravel(), valid.holds(facts[rows]))
+        found[:, rows] = own.reshape(2, -1)
+    parts = np.split(found, np.cumsum(list(map(len, by_split)))[:-1], axis=1)
+    return {f"{split}.evidence": part.ravel() for split, part in zip(splits, parts, strict=True)}
 
 
 def _reliability(learnt: Learnt, graph: Graph) -> Floats:

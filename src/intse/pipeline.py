@@ -26,7 +26,6 @@ from intse.hardware import (
     choose_device,
     choose_precision,
     flushing_denormals,
-    keeping_freed_memory,
     ordinary_torch,
 )
 from intse.models import Model
@@ -168,10 +167,9 @@ def _evaluate(job: Job, weights: Arrays) -> Arrays:
         model, ranker = shard.model, shard.rank
     else:
         model = restored_model(job.graph, job.settings, weights, job.device)
-        ranker = partial(rank, Scorer(model))
+        ranker = partial(rank, Scorer.of_trained(model))
     most = affordable_facts(model, job.record.state.examples * example_values(model, job.settings))
-    with keeping_freed_memory():
-        return measure(ranker, job.measured_graph, most, job.progress)
+    return measure(ranker, job.measured_graph, most, job.progress)
 
 
 def _calibrate(job: Job, weights: Arrays, ranks: Arrays) -> dict[str, Arrays]:
@@ -206,7 +204,7 @@ def _recount(job: Job, weights: Arrays) -> dict[str, Arrays]:
 def _whole_scorer(job: Job, weights: Arrays) -> Scorer:
     # A table that is shared out may not fit on one device.
     device = torch.device("cpu") if world.is_shared() else job.device
-    return Scorer(restored_model(job.graph, job.settings, weights | job.side, device))
+    return Scorer.of_trained(restored_model(job.graph, job.settings, weights | job.side, device))
 
 
 @ordinary_torch()

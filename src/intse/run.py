@@ -284,7 +284,7 @@ class Run:
     def _scorer(self) -> Scorer:
         from intse.evaluation.scorer import Scorer
 
-        return Scorer(self.model)
+        return Scorer.of_trained(self.model)
 
     @cached_property
     def _predictor(self) -> Predictor:

@@ -63,7 +63,7 @@ def test_ranks_equal_brute_force(seed, typed):
     scorer = Scorer(Tabled(table), memory_budget=int(rng.integers(1, 400)))
     assert rank(scorer, graph.test, known, types=types).tolist() == expected(table)
     assert popularity_ranks(statistics, graph.test, known).tolist() == expected(popularity)
-    cosines = statistics.overlap.cosines(*np.divmod(np.arange(54), 6)).toarray().reshape(9, 6, 9)
+    cosines = statistics.overlap.cosines(*np.divmod(np.arange(54), 6)).dense(9).reshape(9, 6, 9)
     assert overlap_ranks(statistics, graph.test, known).tolist() == expected(
         cosines * (1 - np.eye(9))[:, None]
     )

@@ -9,7 +9,9 @@ import intse
 from intse.graph.answers import both_directions
 from intse.rerank.features import DIRECT_LINK, as_matrix, describe
 from intse.rules import nearest_rows, path_rules, paths
-from intse.rules.arrays import KeyIndex, sampled_ranges
+from intse.rules.arrays import find_sorted, grouped, sampled_ranges
+from intse.rules.following import follow
+from intse.rules.lists import Lists
 from intse.rules.mirrors import count_mirrors
 from intse.rules.statistics import GraphStatistics, choices_in
 from intse.rules.unexplained import unexplained_neighbours
@@ -47,11 +49,26 @@ def steps_of(finder, codes):
 
 
 @pytest.mark.parametrize("size", [0, 1, 5000])
-def test_a_key_index_finds_just_the_keys_that_it_has(size):
+def test_just_the_keys_that_are_there_are_found(size):
     rng = np.random.default_rng(0)
     keys, wanted = np.unique(rng.integers(20_000, size=size)), np.arange(20_010)
-    rows, places = KeyIndex(keys).find(wanted)
+    rows, places = find_sorted(keys, wanted)
     assert wanted[rows].tolist() == keys[places].tolist() == keys.tolist()
+
+
+def test_an_item_is_found_in_its_own_list_alone():
+    cells = np.unique(np.random.default_rng(0).integers([30, 50], size=(400, 2)), axis=0)
+    cells = cells[cells[:, 0] != 7]
+    asked = np.indices((33, 52)).reshape(2, -1).T - 1
+    places = {tuple(cell): place for place, cell in enumerate(cells.tolist())}
+    found = Lists.of(cells[:, 0], cells[:, 1].copy(), 30).places(*asked.T)
+    assert found.tolist() == [places.get(tuple(cell), -1) for cell in asked.tolist()]
+
+
+@pytest.mark.parametrize("highest", [20, 2**62])
+def test_grouping_is_a_stable_sort(highest):
+    keys = np.random.default_rng(0).integers(highest, size=200)
+    np.testing.assert_array_equal(grouped(keys), (np.sort(keys), np.argsort(keys, kind="stable")))
 
 
 def test_a_long_range_is_sampled_evenly():
@@ -112,8 +129,8 @@ def test_walks_through_a_clique_are_capped():
     clique = [(f"p{a}", "knows", f"p{b}") for a in range(30) for b in range(30) if a != b]
     graph = intse.read(clique)
     finder = GraphStatistics(graph.sizes, graph.train, {"longest": np.array(4)}, seed=0).finder
-    _, ends, _ = finder.follow(np.array([0]), np.zeros((1, 4), np.int64), most=3)
-    assert 0 < len(ends) <= 9
+    ends, _ = follow(finder, np.array([0]), np.zeros((1, 4), np.int64), most=3)
+    assert 0 < ends.counts[0] <= 9
 
 
 def test_paths_between_two_hubs_are_capped():
@@ -126,13 +143,12 @@ def test_the_best_rules_lead_to_a_missing_answer_from_either_end(coast):
     statistics = GraphStatistics(coast.sizes, coast.train, {}, seed=0)
     otter, crab = coast.entities.ids(["otter", "crab"])
     eats = coast.relations.id_of("eats")
-    reached = statistics.rules.answers(np.array([otter, crab]), np.array([eats, eats + 3]))
+    reached = statistics.rules.answers(np.array([otter, crab]), np.array([eats, eats + 3])).dense(20)
     assert reached[0, crab] > 0
     assert reached[1, otter] > 0
 
 
-def test_traits_count_the_entities_that_share_them(monkeypatch):
-    monkeypatch.setattr(nearest_rows, "_WORK_AT_ONCE", 20)
+def test_traits_count_the_entities_that_share_them():
     statistics, holders = random_statistics(entities=10), defaultdict(set)
     for entity, relation, answer in both_directions(statistics.facts, 2).tolist():
         holders[entity, relation].add(answer)
@@ -159,6 +175,17 @@ def test_only_peers_that_have_the_trait_vote_for_it():
     )
     assert rows.tolist() == [1]
     assert likenesses[0] == pytest.approx(totals[1] / 2)  # the seal does, the walrus does not
+
+
+def test_each_row_keeps_its_strongest_overlaps_in_order():
+    rng = np.random.default_rng(0)
+    dense, scales = rng.random((40, 12)) * (rng.random((40, 12)) < 0.3), rng.random(40)
+    table = nearest_rows.affordable_table(*dense.nonzero(), dense[dense > 0], dense.shape)
+    bounds, partners, overlaps = nearest_rows.strongest_overlaps(table, 0.2, scales, 5)
+    for row, products in enumerate(dense @ dense.T):
+        best = [other for other in np.argsort(-products * scales) if other != row and products[other] >= 0.2]
+        assert partners[bounds[row] : bounds[row + 1]].tolist() == best[:5]
+        assert overlaps[bounds[row] : bounds[row + 1]] == pytest.approx(products[best[:5]], rel=1e-5)
 
 
 def test_the_fullest_columns_are_left_out_where_overlaps_would_cost_too_much(monkeypatch):
@@ -213,7 +240,7 @@ def test_overlap_is_the_cosine_of_profiles_weighted_by_rarity():
     for relation in range(4):
         paths = statistics.overlap.paths[relation]
         cosines = [profiles[first] @ profiles[(second + 2) % 4].T for first, second in paths]
-        dense = statistics.overlap.answers(np.arange(16), np.full(16, relation)).toarray()
+        dense = statistics.overlap.answers(np.arange(16), np.full(16, relation)).dense(16)
         assert dense == pytest.approx(sum(cosines), abs=1e-5)
         first, second = paths[0]
         shared = statistics.overlap.between(heads, tails, np.tile(paths[0], (256, 1)))

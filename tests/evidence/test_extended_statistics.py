@@ -5,7 +5,7 @@ import pytest
 
 from intse.graph.answers import AnswerIndex, ExtendedIndex
 from intse.graph.graph import Vocabulary
-from intse.rules import extended_paths, paths
+from intse.rules import paths
 from intse.rules.statistics import ExtendedStatistics, GraphStatistics
 
 OLD, ALL, RELATIONS = 16, 19, 2
@@ -42,7 +42,6 @@ def test_an_extended_index_holds_the_facts_of_both():
 @pytest.mark.parametrize(("seed", "hub"), [(0, 100), (1, 6), (2, 5)])
 def test_paths_are_those_of_the_rebuilt_graph(seed, hub, monkeypatch):
     monkeypatch.setattr(paths, "HUB", hub)
-    monkeypatch.setattr(extended_paths, "HUB", hub)
     _, extended, rebuilt = three_statistics(seed)
     for most in (10**6, 4):
         pairs = zip(*(each.finder.between(EVERY_FACT, most) for each in (extended, rebuilt)), strict=True)
@@ -51,7 +50,7 @@ def test_paths_are_those_of_the_rebuilt_graph(seed, hub, monkeypatch):
             np.testing.assert_equal(vars(found), vars(expected))
     entities, relations, _ = EVERY_FACT[::ALL].T
     for values in (
-        lambda each: each.rules.answers(entities, relations).toarray(),
+        lambda each: each.rules.answers(entities, relations).dense(ALL),
         lambda each: each.cooccurrence.plausibility(entities, relations),
         lambda each: each.cooccurrence.chance_of_more(relations, entities % 3),
         lambda each: each.constraints.are_trained(EVERY_FACT) & each.constraints.are_possible(EVERY_FACT),
@@ -78,7 +77,7 @@ def test_overlap_counts_the_new_links_and_keeps_the_trained_rarities():
     pairs = EVERY_FACT[EVERY_FACT[:, 1] == 1]
     found = extended.overlap.between(pairs[:, 0], pairs[:, 2], np.tile([first, second], (len(pairs), 1)))
     np.testing.assert_allclose(found.cosines.reshape(ALL, ALL), heads @ tails.T, atol=1e-6)
-    listed = extended.overlap.cosines(np.arange(ALL), np.ones(ALL, np.int64)).toarray()
+    listed = extended.overlap.cosines(np.arange(ALL), np.ones(ALL, np.int64)).dense(ALL)
     np.testing.assert_allclose(listed, heads @ tails.T, atol=1e-6)
 
 

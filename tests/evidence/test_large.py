@@ -7,7 +7,6 @@ import tracemalloc
 
 import numpy as np
 import pytest
-import torch
 from toys import SMALL, towns
 
 import intse
@@ -19,24 +18,21 @@ from intse.graph.answers import AnswerIndex
 from intse.rerank import sample
 from intse.rerank.retrieval import highest_columns
 from intse.rerank.search import CandidateSearch
-from intse.rules.arrays import KeyIndex
 
 TRAINING = {**SMALL, "steps": 150, "holdout": 0.4, "refit_share": 0, "evidence": True}
 
 
-@pytest.mark.parametrize(("width", "count"), [(5000, 1), (5000, 10), (6400, 7), (100, 100)])
-def test_the_search_by_blocks_finds_the_exact_top(width, count):
-    scores = torch.randn(9, width, generator=torch.Generator().manual_seed(width))
-    scores[0, -1], scores[1, :count] = 9, 9 + torch.arange(count)  # past the last block, and all in one
-    torch.testing.assert_close(highest_columns(scores, count), tuple(scores.topk(count)))
-
-
-def test_keys_are_found_alike_before_and_after_the_hash_table_is_built():
-    keys = np.arange(0, 3000, 3)
-    index, wanted = KeyIndex(keys), np.array([2997, 4, 0, 9, 5000])
-    for _ in range(2):
-        assert [part.tolist() for part in index.find(wanted)] == [[0, 2, 3], [999, 0, 3]]
-        index.find(keys)
+@pytest.mark.parametrize(("width", "count"), [(5000, 1), (5000, 10), (6400, 70), (100, 100)])
+def test_the_search_by_groups_finds_the_exact_top(width, count):
+    rng = np.random.default_rng(width)
+    merits, places = rng.normal(size=(9, width)).astype(np.float32), rng.integers(1, count + 1, 9)
+    merits[0, -1], merits[1, ::256] = 9, 9 + rng.random(len(merits[1, ::256]))  # left over, and in one group
+    merits[2, 3:], merits[3] = -np.inf, 1
+    rows, columns, bars = highest_columns(merits, places)
+    for row, ordered in enumerate(-np.sort(-merits)):
+        best = ordered[: places[row]]
+        assert sorted(merits[row, np.unique(columns[rows == row])]) == sorted(best[best > -np.inf])
+        assert bars[row] == best[-1]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -112,7 +108,7 @@ def test_a_hub_does_not_multiply_the_memory_that_measuring_and_searching_take(tm
     tracemalloc.stop()
     assert peak < 150e6
     assert CandidateSearch.plan(run._statistics, np.arange(2), 10_000).widths.max() < 1000
-    assert run._statistics.overlap.answers(np.arange(100), np.ones(100, int)).nnz < 1000
+    assert run._statistics.overlap.answers(np.arange(100), np.ones(100, int)).bounds[-1] < 1000
 
 
 def test_predicting_without_evidence_does_not_import_the_re_ranker(tmp_path):

@@ -9,9 +9,10 @@ from intse.evaluation import reliability
 from intse.graph.answers import AnswerIndex
 from intse.progress import silent
 from intse.rerank import first_stage, fitting, learning
-from intse.rerank.candidates import Candidates
 from intse.rerank.curve import fit_curve, sigmoid
+from intse.rerank.examples import for_learning, ranking_examples
 from intse.rerank.model import FOLDS, Reranker, folds_of
+from intse.rerank.retrieval import Retriever
 
 
 def test_the_curve_recovers_true_rates_from_distorted_logits():
@@ -42,7 +43,7 @@ def test_a_direct_link_never_counts_against_a_fact():
     model = Reranker({**arrays, "last": rng.normal(size=arrays["last"].shape).astype(np.float32)})
     logits = []
     for features[:, -1] in (0, 0.5):
-        logits.append(model.logits(Candidates(np.zeros((500, 3), np.int64), None, features)))
+        logits.append(model.logits(features, np.zeros(500, np.int64)))
     assert (logits[1] >= logits[0]).all()
     assert (logits[1] > logits[0]).any()
 
@@ -61,7 +62,7 @@ def test_the_first_stage_gives_every_entity_the_weighted_sum_of_its_signals(run)
     everyone = np.tile(np.arange(20), (120, 1))
     signals = first_stage.signals(run._statistics, entities, relations, everyone, merits.numpy().copy())
     weights = np.random.default_rng(0).normal(size=first_stage.STARTING_WEIGHTS.shape).astype(np.float32)
-    first_stage.add_evidence(merits, run._statistics, weights, entities, relations)
+    first_stage.add_evidence(merits.numpy(), run._statistics, weights, entities, relations)
     by_query = weights[first_stage.sides_of(run._statistics, relations), None]
     assert (signals != 0).any((0, 1)).all()
     assert merits.numpy() == pytest.approx((signals * by_query).sum(2), abs=1e-4)
@@ -74,21 +75,21 @@ def lessons(run, monkeypatch):
     monkeypatch.setattr(learning, "fit", lambda *given: calls.append(given))
     valid = run.graph.valid
     learning.learn(run._scorer, run._statistics, valid, valid[:0], 0.05, np.random.default_rng(0), silent)
-    start, examples, sample, *_ = calls[0]
+    start, examples, candidates, sample, *_ = calls[0]
 
-    def fitted(examples, sample):
+    def fitted(examples, candidates, sample):
         model = Reranker(start.arrays())
-        fitting.fit(model, examples, sample, np.random.default_rng(0), silent)
+        fitting.fit(model, examples, candidates, sample, np.random.default_rng(0), silent)
         return model.arrays()["last"]
 
-    return fitted, examples, sample
+    return fitted, examples, candidates, sample
 
 
 def test_answers_that_missed_their_shortlist_do_not_teach_its_order(lessons):
-    fitted, examples, sample = lessons
+    fitted, examples, *others = lessons
     listed = np.arange(len(examples.targets)) % 2 == 0
     plain, others_spoilt, own_spoilt = (
-        fitted(replace(examples, listed=listed, targets=np.where(kept, examples.targets, 0)), sample)
+        fitted(replace(examples, listed=listed, targets=np.where(kept, examples.targets, 0)), *others)
         for kept in (True, listed, ~listed)
     )
     assert (others_spoilt == plain).all()
@@ -96,13 +97,29 @@ def test_answers_that_missed_their_shortlist_do_not_teach_its_order(lessons):
 
 
 def test_a_fold_s_model_learns_nothing_from_that_fold(run, lessons):
-    fitted, examples, sample = lessons
+    fitted, examples, candidates, sample = lessons
     fold = folds_of(run.graph.valid)[0]
 
     def spoilt(some):
-        facts, features = some.candidates.facts, some.candidates.features
-        moved = AnswerIndex(run.graph.valid, 20, 3).holds(facts) & (folds_of(facts) == fold)
-        return replace(some, candidates=replace(some.candidates, features=features + moved[:, None]))
+        moved = AnswerIndex(run.graph.valid, 20, 3).holds(some.facts) & (folds_of(some.facts) == fold)
+        return replace(some, features=some.features + moved[:, None])
 
-    unchanged = (fitted(examples, sample) == fitted(spoilt(examples), spoilt(sample))).all((1, 2))
+    changed = fitted(examples, spoilt(candidates), replace(sample, candidates=spoilt(sample.candidates)))
+    unchanged = (fitted(examples, candidates, sample) == changed).all((1, 2))
     assert unchanged.tolist() == [model == fold for model in range(FOLDS)]
+
+
+def test_a_sample_of_the_rivals_stands_for_the_whole_shortlist(run):
+    retriever = Retriever(run._scorer, run._statistics, run._predictor.known, first_stage.STARTING_WEIGHTS)
+    whole = ranking_examples(run.graph.valid, retriever, 12)
+    thinned = for_learning(whole, retriever, 5, np.random.default_rng(0))
+    assert (whole.weights.sum(1) == 12).all()
+    assert (thinned.weights[:, :5].sum(1) == 12).all()
+    assert (thinned.facts[thinned.targets] == whole.facts[whole.targets]).all()
+    for query in range(len(whole.rivals)):
+        shortlist, kept = (each.facts[each.rivals[query]].tolist() for each in (whole, thinned))
+        assert kept[0] == shortlist[0]
+        is_rival = thinned.weights[query] > 0
+        assert [fact in shortlist for fact, used in zip(kept, is_rival, strict=True) if used] == [
+            place < 5 for place in np.flatnonzero(is_rival)
+        ]

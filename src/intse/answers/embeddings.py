@@ -14,7 +14,7 @@ from torch.nn import functional as F
 
 from intse.answers.prediction import check_top
 from intse.errors import IntseError
-from intse.evaluation.fact_scores import grouped_scores
+from intse.evaluation.fact_scores import tail_scores
 from intse.evaluation.scorer import Scorer
 from intse.graph.graph import Graph, Ids
 from intse.hardware import ordinary_torch
@@ -104,7 +104,7 @@ def mean_gates(model: Model, graph: Graph, relations: Ids) -> Values | None:
     with gate.register_forward_hook(lambda _module, _inputs, output: seen.append(output)):
         for relation in relations:
             facts = graph.train[graph.train[:, 1] == relation]
-            grouped_scores(Scorer(model), rng.permutation(facts)[:_QUERIES_FOR_EACH_RELATION])
+            tail_scores(Scorer(model), rng.permutation(facts)[:_QUERIES_FOR_EACH_RELATION])
             if not seen:
                 return None
             means.append(torch.cat(seen).mean(0))

@@ -63,7 +63,7 @@ class Extender:
         vectors = torch.cat([of_own, side.vectors[torch.from_numpy(added)]])
         model = with_room(self._scorer.model, len(entities), side.texts)
         self._fold_in.write_rows(model, new, facts, vectors)
-        return Scorer(model), statistics
+        return Scorer.of_trained(model), statistics
 
     @cached_property
     def _fold_in(self) -> FoldIn:

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from intse.errors import IntseError
-from intse.evaluation.fact_scores import grouped_scores, two_way_scores
+from intse.evaluation.fact_scores import tail_scores, two_way_scores
 from intse.evaluation.scorer import Scorer
 from intse.graph.answers import AnswerIndex, as_facts, both_directions
 from intse.graph.graph import Facts, Graph, Ids, Query
 from intse.hardware import ordinary_torch
 from intse.rerank.retrieval import Retriever
-from intse.rules.arrays import Flags, Floats, KeyIndex, blocks, places_in_runs
+from intse.rules.arrays import Flags, Floats, blocks, places_in_runs
 from intse.rules.statistics import GraphStatistics
 from intse.settings import MAX_TOP
 
@@ -164,16 +164,14 @@ class Predictor:
             relations = asked[block, _RELATION] + for_head * relation_count
             keys = shortlisted = np.empty(0, np.int64)
             if width:
-                rows, answers = self.retriever.shortlists(entities, relations, width, among)
+                rows, answers, *_ = self.retriever.shortlists(entities, relations, width, among)
                 keys = shortlisted = rows * entity_count + answers
             if top > width:
-                rows, answers = by_network.shortlists(entities, relations, top, among)
+                rows, answers, *_ = by_network.shortlists(entities, relations, top, among)
                 keys = np.union1d(keys, rows * entity_count + answers)
             rows, answers = np.divmod(keys, entity_count)
             facts = as_facts(entities[rows], relations[rows], answers, relation_count)
-            yield from self._ranked(
-                facts, rows, KeyIndex(shortlisted).has(keys), for_head, top, include_known
-            )
+            yield from self._ranked(facts, rows, np.isin(keys, shortlisted), for_head, top, include_known)
 
     def _best_relations(
         self, query: Ids, among: Ids | None, top: int, include_known: bool
@@ -205,7 +203,7 @@ class Predictor:
         if self.reranker is None:
             directed = both_directions(facts, len(self.graph.relations))
             for_tails, for_heads = np.split(directed, 2)
-            return grouped_scores(self.scorer, np.where(for_head[:, None], for_heads, for_tails)), None
+            return tail_scores(self.scorer, np.where(for_head[:, None], for_heads, for_tails)), None
         scores = two_way_scores(self.scorer, facts)
         probabilities = self.probabilities(facts, scores)
         probabilities[~self.are_offered(facts, include_known=True)] *= _RULED_OUT

@@ -43,8 +43,8 @@ def suggest(
     advance = counter(progress, "Searching", len(search))
 
     def batches() -> Iterator[Facts]:
-        for queries, facts in search.batches(predictor.retriever):
-            yield facts[predictor.are_offered(facts)]
+        for queries, found in search.batches(predictor.retriever):
+            yield found.facts[predictor.are_offered(found.facts)]
             advance(queries)
 
     return predictor.described(_best(batches(), merit, top)), note

@@ -8,6 +8,8 @@ from intse.evaluation.metrics import Ranks
 from intse.graph.answers import AnswerIndex, both_directions
 from intse.graph.graph import Facts, Ids
 from intse.rules.arrays import Flags, Floats, blocks, blocks_of_work, runs
+from intse.rules.compiling import QUERIES, inlined, loop
+from intse.rules.lists import Lists, SparseRows
 from intse.rules.statistics import GraphStatistics
 
 _CELLS_AT_ONCE = 2**21
@@ -35,34 +37,62 @@ def popularity_ranks(statistics: GraphStatistics, facts: Facts, known: AnswerInd
 def overlap_ranks(statistics: GraphStatistics, facts: Facts, known: AnswerIndex) -> Ranks:
     """Answers rank by their weighted overlap with the asker, along the relation's best two-step path."""
     directed = both_directions(facts, statistics.relation_count)
-    ranks = np.empty(len(directed))
-    for _, taken, asked in _by_relation(statistics, directed):
+    ranks, merits = np.empty(len(directed)), np.zeros(statistics.entity_count, np.float32)
+    for relation, taken, asked in _by_relation(statistics, directed):
+        merits[:] = np.where(taken, 0, -1)
+        asked = asked[np.argsort(directed[asked, 0], kind="stable")]
         for block in blocks(len(asked), _CELLS_AT_ONCE // len(taken) + 1):
-            ranks[asked[block]] = _ranks_by_overlap(statistics, directed[asked[block]], taken, known)
+            rows = asked[block]
+            entities, queries = np.unique(directed[rows, 0], return_inverse=True)
+            relations = np.full_like(entities, relation)
+            cosines = statistics.overlap.cosines(entities, relations)
+            filtered = Lists.of(*known.answers_to(entities, relations), len(entities))
+            ahead = np.empty(len(rows))
+            _count_ahead(
+                queries, directed[rows, 2], entities, cosines, filtered, merits, int(taken.sum()), ahead
+            )
+            ranks[rows] = 1 + ahead
     return ranks
 
 
-def _ranks_by_overlap(
-    statistics: GraphStatistics, directed: Facts, taken: Flags, known: AnswerIndex
-) -> Ranks:
-    entities, relations, answers = directed.T
-    cosines, every_row = statistics.overlap.cosines(entities, relations), np.arange(len(directed))
-    stored_rows = np.repeat(every_row, np.diff(cosines.indptr))
-    # Nothing overlaps more than the asker itself, which is no answer.
-    cosines.data[(cosines.indices == entities[stored_rows]) | ~taken[cosines.indices]] = 0
-    table = cosines.toarray()
+@loop(QUERIES)
+def _count_ahead(
+    queries: Ids,
+    answers: Ids,
+    askers: Ids,
+    cosines: SparseRows,
+    filtered: Lists,
+    merits: Floats,
+    taken_count: int,
+    ahead: Floats,
+) -> None:
+    """How many rivals are ahead of each answer. `merits` are 0, or -1 for a type that is not taken."""
+    for row in range(len(queries)):
+        query = queries[row]
+        overlapping = cosines.columns[cosines.bounds[query] : cosines.bounds[query + 1]]
+        values, lifted = cosines.values[cosines.bounds[query] : cosines.bounds[query + 1]], 0
+        for cell in range(len(values)):
+            # Nothing overlaps more than the asker itself, which is no answer.
+            if merits[overlapping[cell]] == 0 and overlapping[cell] != askers[query]:
+                merits[overlapping[cell]], lifted = values[cell], lifted + 1
+        target = merits[answers[row]]
+        twice = (taken_count - lifted) * _halves(0, target) + (len(merits) - taken_count) * _halves(
+            -1, target
+        )
+        for entity in filtered.items[
+            filtered.starts[query] : filtered.starts[query] + filtered.counts[query]
+        ]:
+            twice -= _halves(merits[entity], target)
+        for entity in overlapping:
+            if merits[entity] > 0:
+                twice, merits[entity] = twice + _halves(merits[entity], target), 0
+        ahead[row] = twice / 2
 
-    def merits(rows: Ids, columns: Ids) -> Floats:
-        return np.where(taken[columns], table[rows, columns], -1)
 
-    targets = merits(every_row, answers)
-    # First as if no entity had any overlap, and then the difference that those with some make.
-    balance = taken.sum() * np.sign(-targets) + (~taken).sum() * np.sign(-1 - targets)
-    stored_targets = targets[stored_rows]
-    gains = np.sign(cosines.data - stored_targets) - np.sign(-stored_targets)
-    balance = balance.astype(np.float64) + np.bincount(stored_rows, gains, len(directed))
-    rows, filtered = known.answers_to(entities, relations)
-    return _ranks(len(taken), balance, targets, rows, merits(rows, filtered))
+@inlined
+def _halves(rival: float, target: float) -> int:
+    """A rival that is ahead counts for two halves, and a tie for one."""
+    return int(rival > target) + int(rival >= target)
 
 
 def _by_relation(statistics: GraphStatistics, directed: Facts) -> Iterator[tuple[Ids, Flags, Ids]]:

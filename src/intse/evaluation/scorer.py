@@ -1,18 +1,24 @@
 """The one chunked scorer behind evaluation and prediction."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from intse.errors import IntseError
+from intse.evaluation.query_vectors import QueryVectors
+from intse.evaluation.threads import Result, in_threads
 from intse.graph.graph import Ids
 from intse.hardware import working_in
 from intse.models import Model
+from intse.rules.arrays import blocks
 
 MEMORY_BUDGET = 256 << 20
 _MOST_ROWS = 512  # more would fall out of cache
+# An allocator reuses a block of this many scores. A larger one is mapped afresh, at a cost for each page.
+_REUSED_SCORES = 3 << 20
+_LEAST_ROWS = 64  # that repay reading the table of entities
 
 
 class Scorer:
@@ -28,6 +34,15 @@ class Scorer:
         self.device = model.entities.device
         self.memory_budget = memory_budget
         self.columns = slice(0, model.entity_count)  # the entities that this process scores
+        self.vectors: QueryVectors | None = None
+
+    @classmethod
+    def of_trained(cls, model: Model) -> "Scorer":
+        """For weights that no longer change, so that query vectors can be kept."""
+        scorer = cls(model)
+        if type(model).forward is Model.forward and type(model).products is Model.products:
+            scorer.vectors = QueryVectors(model, scorer.memory_budget)
+        return scorer
 
     def total(self, values: Tensor) -> Tensor:
         """Summed over the processes that share the entities out."""
@@ -40,18 +55,37 @@ class Scorer:
         self, entities: Ids, relations: Ids, candidates: Ids | None = None
     ) -> Iterator[tuple[slice, Tensor]]:
         """Each chunk of the queries with its scores, for candidates as `Model.forward` takes them."""
-        width = self.model.entity_count if candidates is None else candidates.shape[-1]
-        rows = min(max(1, self.memory_budget // (4 * self.model.working_values(width))), _MOST_ROWS)
-        for start in range(0, len(entities), rows):
-            chunk = slice(start, start + rows)
+        chunks, scores_of = self._plan(entities, relations, candidates)
+        return ((chunk, scores_of(chunk)) for chunk in chunks)
+
+    def map(self, work: Callable[[slice, Tensor], Result], entities: Ids, relations: Ids) -> list[Result]:
+        """What `work` makes of each chunk and its scores for every entity, in several threads."""
+        chunks, scores_of = self._plan(entities, relations, None)
+        return in_threads(lambda chunk: work(chunk, scores_of(chunk)), chunks)
+
+    def _plan(
+        self, entities: Ids, relations: Ids, candidates: Ids | None
+    ) -> tuple[Iterator[slice], Callable[[slice], Tensor]]:
+        model, width = self.model, self.model.entity_count if candidates is None else candidates.shape[-1]
+        size = min(max(1, self.memory_budget // (4 * model.working_values(width))), _MOST_ROWS)
+        if self.vectors is not None:
+            table, rows = self.vectors.find(entities, relations)
+            if table.is_cpu:
+                size = min(size, max(_LEAST_ROWS, _REUSED_SCORES // width))
+
+        def scores_of(chunk: slice) -> Tensor:
             among = candidates[chunk] if candidates is not None and candidates.ndim == 2 else candidates
+            ids = None if among is None else self.tensor(among)
             with torch.no_grad(), working_in(self.dtype, self.device):
-                scores = self.model(
-                    self.tensor(entities[chunk]),
-                    self.tensor(relations[chunk]),
-                    None if among is None else self.tensor(among),
-                )
-            # The sum is finite only if every score is, and costs less than testing each.
-            if not scores.sum().isfinite():
-                raise IntseError("The model gives scores that are NaN or infinite, so nothing can be ranked.")
-            yield chunk, scores
+                if self.vectors is not None:
+                    return finite(model.products(table[self.tensor(rows[chunk])], ids, model.entities))
+                return finite(model(self.tensor(entities[chunk]), self.tensor(relations[chunk]), ids))
+
+        return blocks(len(entities), size), scores_of
+
+
+def finite(scores: Tensor) -> Tensor:
+    # The sum is finite only if every score is, and costs less than testing each.
+    if not scores.sum().isfinite():
+        raise IntseError("The model gives scores that are NaN or infinite, so nothing can be ranked.")
+    return scores

@@ -30,7 +30,8 @@ def anchored(arrays: Arrays, reranker: CalibratedReranker) -> Arrays:
     """The arrays of a `reranker` whose network and counts have changed, without the anchors."""
     if "anchor_facts" not in arrays:
         return arrays
-    logits = reranker.model.logits(reranker.describer(arrays["anchor_facts"])).mean(0)
+    anchors = reranker.describer(arrays["anchor_facts"])
+    logits = reranker.model.logits(anchors.features, anchors.facts[:, 1]).mean(0)
     growth = np.exp(reranker.calibration.curve(logits) - arrays["anchor_log_odds"]).mean()
     # Where the total fell, the refit has filled the gaps that held it, and what is left is no likelier.
     growth = max(growth, 1)

@@ -4,14 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from intse.evaluation.fact_scores import two_way_scores
 from intse.evaluation.scorer import Scorer
+from intse.evaluation.threads import in_threads
 from intse.graph.graph import Arrays, Facts
 from intse.rerank.calibration import Calibration
-from intse.rerank.candidates import Describer
+from intse.rerank.candidates import FACTS_AT_ONCE, Describer
 from intse.rerank.curve import Curve, sigmoid
 from intse.rerank.first_stage import STARTING_WEIGHTS
-from intse.rerank.model import Reranker
-from intse.rules.arrays import Floats
+from intse.rerank.model import FOLDS, Reranker
+from intse.rules.arrays import Floats, blocks
 from intse.rules.statistics import GraphStatistics
 
 
@@ -27,15 +29,27 @@ class CalibratedReranker:
 
     def probabilities(self, facts: Facts, scores: Floats | None = None) -> Floats:
         """`scores` are the facts' `two_way_scores`, if the caller has them already."""
-        logits = self.model.logits(self.describer(facts, scores))
-        return sigmoid(self.log_odds(facts, logits.mean(0)))
+        return sigmoid(self.log_odds(facts, scores)[0])
+
+    def log_odds(self, facts: Facts, scores: Floats | None = None, *, by_fold: bool = False) -> Floats:
+        """(1, facts), by the perceptrons together. `by_fold` puts a row for each of them first."""
+        finder = self.describer.statistics.finder
+        both_ways = two_way_scores(self.describer.scorer, facts) if scores is None else scores
+        log_odds = np.empty((1 + by_fold * FOLDS, len(facts)))
+
+        def weigh(block: slice) -> None:
+            logits = self.model.logits(
+                self.describer.features(facts[block], both_ways[:, block]), facts[block, 1]
+            )
+            judged = np.vstack([logits, logits.mean(0)])[-len(log_odds) :]
+            log_odds[:, block] = self.calibration.log_odds(finder, facts[block], judged)
+
+        in_threads(weigh, blocks(len(facts), FACTS_AT_ONCE))
+        return log_odds
 
     def using(self, scorer: Scorer, statistics: GraphStatistics) -> "CalibratedReranker":
         """The same, for a model and statistics that have been extended."""
         return replace(self, describer=Describer(scorer, statistics, self.describer.names))
-
-    def log_odds(self, facts: Facts, logits: Floats) -> Floats:
-        return self.calibration.log_odds(self.describer.statistics.finder, facts, logits)
 
     def arrays(self) -> Arrays:
         of_new = vars(self.new_entity_curve) if self.new_entity_curve else {}

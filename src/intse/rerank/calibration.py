@@ -32,11 +32,17 @@ class Calibration:
     mirrors: MirrorRules
 
     def log_odds(self, finder: PathFinder, facts: Facts, logits: Floats) -> Floats:
+        """`logits` has the facts as its last axis."""
         relations = facts[:, 1]
         log_shares = np.where(self.validated[relations], self.curve(logits), logits) + self.offsets[relations]
-        log_chances = np.log(self.ceiling) - np.logaddexp(0, -self.sharpness * log_shares) / self.sharpness
-        own = log_chances - np.log1p(-np.exp(log_chances))
-        return np.logaddexp(own, self.mirrors.log_odds(finder, facts))
+        bent = self.sharpness * log_shares
+        log_chances = (
+            np.log(self.ceiling) + (np.minimum(bent, 0) - np.log(1 + np.exp(-abs(bent)))) / self.sharpness
+        )
+        log_odds = log_chances - np.log(1 - np.exp(log_chances))
+        mirrored, mirror_odds = self.mirrors.odds_of(finder, facts)
+        log_odds[..., mirrored] = np.logaddexp(log_odds[..., mirrored], np.log(mirror_odds))
+        return log_odds
 
     def arrays(self) -> Arrays:
         return {

@@ -8,13 +8,14 @@ import numpy as np
 
 from intse.evaluation.fact_scores import two_way_scores
 from intse.evaluation.scorer import Scorer
+from intse.evaluation.threads import in_threads
 from intse.graph.graph import Facts
 from intse.rerank.features import DIRECT_LINK, as_matrix, describe
 from intse.rerank.text_features import TextContext
 from intse.rules.arrays import Floats, blocks
 from intse.rules.statistics import GraphStatistics
 
-_FACTS_AT_ONCE = 8192  # their arrays stay in cache
+FACTS_AT_ONCE = 8192  # their arrays stay in cache
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,13 @@ class Describer:
         if scores is None:
             scores = two_way_scores(self.scorer, facts)
         features = np.empty((len(facts), len(self.names)), np.float32)
-        for block in blocks(len(facts), _FACTS_AT_ONCE):
-            features[block] = as_matrix(self._describe(facts[block], scores[:, block]), self.names)
+
+        def fill(block: slice) -> None:
+            features[block] = self.features(facts[block], scores[:, block])
+
+        in_threads(fill, blocks(len(facts), FACTS_AT_ONCE))
         return Candidates(facts, scores, features)
+
+    def features(self, facts: Facts, scores: Floats) -> Floats:
+        """Of one block."""
+        return as_matrix(self._describe(facts, scores), self.names)

@@ -11,6 +11,7 @@ _LEAST_SLOPE = 0.1
 _STIFFNESS = 4.0  # holds the slopes near their prior where there are few hidden facts to say otherwise
 _FACTS_TO_TRUST = 20  # with so many, the prior slope is halfway from 0 (logits mean nothing) to 1
 _MOST_NEWTON_STEPS = 50
+_FAR = 1e6
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,9 @@ class Curve:
     slopes: Floats  # of each stretch between the knots, and last the height at the first knot
 
     def __call__(self, logits: Floats) -> Floats:
-        return _stretches(self.knots, logits) @ self.slopes
+        # Between the knots and one far point on either side, the curve is straight.
+        points = np.concatenate([[-_FAR], self.knots, [_FAR]])
+        return np.interp(logits, points, _stretches(self.knots, points) @ self.slopes)
 
 
 def sigmoid(values: Floats) -> Floats:

@@ -1,84 +1,120 @@
 """What the re-ranker learns from and is measured on: held-out facts among their rivals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from intse.evaluation.metrics import Ranks
-from intse.graph.answers import as_facts, both_directions
+from intse.graph.answers import as_facts, both_directions, is_first
 from intse.graph.graph import Facts, Ids
-from intse.rerank.candidates import Candidates, Describer
 from intse.rerank.retrieval import Retriever
-from intse.rules.arrays import Flags, Floats, KeyIndex, places_in_runs
+from intse.rules.arrays import Flags, Floats, find_sorted, grouped, places_in_runs
 from intse.rules.statistics import GraphStatistics
+
+_DRAWS = 8
 
 
 @dataclass(frozen=True)
 class RankingExamples:
     """Each held-out fact as a tail, then each as a head, against the unknown answers to the same query."""
 
-    candidates: Candidates
+    facts: Facts  # the candidates, each once
     targets: Ids  # each example's held-out fact, as a row of the candidates
     queries: Ids  # each example's row in `rivals`
     listed: Flags  # whether the target is on its query's shortlist
-    rivals: Ids  # (queries, places): rows of the candidates
-    weights: Floats  # (queries, places): 1 on the shortlist, 0 for padding, more for a draw from the rest
+    rivals: Ids  # (queries, places): rows of the candidates, best first
+    weights: Floats  # (queries, places): how many rivals each stands for; 0 for padding
 
-    def ranks(self, merits: Floats, judges: Ids, network_ranks: Ranks) -> Ranks:
+    def ranks(self, merits: Floats, judges: Ids, scores: Floats, network_ranks: Ranks) -> Ranks:
         """Filtered ranks with the shortlist first, in order of merit, and the rest in the network's order.
 
         `merits` is (models, candidates), and `judges` says which of those models ranks each example.
         """
-        rivals, shortlisted = self.rivals[self.queries], self.weights[self.queries] == 1
-
-        def rivals_ahead(values: Floats, rows: Ids) -> Floats:
-            signs = np.sign(values[rows[:, None], rivals] - values[rows, self.targets, None])
-            return ((1 + signs) / 2 * shortlisted).sum(1)
-
         sides = np.repeat([0, 1], len(self.targets) // 2)
-        overtaking = shortlisted.sum(1) - rivals_ahead(self.candidates.scores, sides)
-        return np.where(self.listed, 1 + rivals_ahead(merits, judges), network_ranks + overtaking)
+        listed, missed = np.flatnonzero(self.listed), np.flatnonzero(~self.listed)
+        ranks = network_ranks.astype(np.float64)
+        ranks[listed] = 1 + self._rivals_ahead(listed, merits, judges[listed])
+        ranks[missed] += self._rivals_ahead(missed, -scores, sides[missed])  # those that overtake it
+        return ranks
+
+    def _rivals_ahead(self, examples: Ids, values: Floats, rows: Ids) -> Floats:
+        queries, offsets = self.queries[examples], rows[:, None] * values.shape[1]
+        gaps = values.take(offsets + self.rivals[queries]) - values.take(
+            offsets + self.targets[examples, None]
+        )
+        return ((1 + np.sign(gaps)) * self.weights[queries]).sum(1) / 2
 
 
-def ranking_examples(
-    facts: Facts,
-    retriever: Retriever,
-    describer: Describer,
-    width: int,
-    draws: int = 0,
-    rng: np.random.Generator | None = None,
-) -> RankingExamples:
-    """`draws` answers from beyond each shortlist stand for the rest, and teach what nonsense is like."""
+def ranking_examples(facts: Facts, retriever: Retriever, width: int) -> RankingExamples:
+    """Against each query's whole shortlist."""
     statistics = retriever.statistics
-    count, relation_count = statistics.entity_count, statistics.relation_count
-    directed = both_directions(facts, relation_count)
+    count, directed = statistics.entity_count, both_directions(facts, statistics.relation_count)
     query_keys, queries = np.unique(directed[:, 1] * count + directed[:, 0], return_inverse=True)
     relations, entities = np.divmod(query_keys, count)
-    rows, answers = retriever.shortlists(entities, relations, width)
-    shortlists, weights = KeyIndex(rows * count + answers), np.ones(len(rows), np.float32)
-    listed = shortlists.has(queries * count + directed[:, 2])
+    found = retriever.shortlists(entities, relations, width)
+    listed = _are_among(found.rows * count + found.answers, queries * count + directed[:, 2])
 
-    if rng is not None:
-        drawn_rows = np.repeat(np.arange(len(entities)), draws)
-        drawn, chances = _draw_answers(statistics, relations[drawn_rows], rng)
-        beyond = ~shortlists.has(drawn_rows * count + drawn)
-        rows, answers = np.append(rows, drawn_rows[beyond]), np.append(answers, drawn[beyond])
-        weights = np.append(weights, 1 / (draws * chances[beyond]))
-
-    found = as_facts(entities[rows], relations[rows], answers, relation_count)
-    kept = np.flatnonzero(~retriever.excluded.holds(found) & statistics.constraints.are_possible(found))
-    kept = kept[np.argsort(rows[kept], kind="stable")]
-    cells = rows[kept], places_in_runs(rows[kept])
+    kept = np.flatnonzero(found.is_new & statistics.constraints.are_possible(found.facts))
+    cells = found.rows[kept], places_in_runs(found.rows[kept])
     shape = len(entities), cells[1].max(initial=0) + 1
+    rivals, weights = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
+    merits = np.full(shape, -np.inf, np.float32)
+    rivals[cells], weights[cells], merits[cells] = len(facts) + kept, 1, found.merits[kept]
+    best_first = np.argsort(-merits, 1)
+    rivals, weights = (np.take_along_axis(table, best_first, 1) for table in (rivals, weights))
+    targets = np.tile(np.arange(len(facts)), 2)
+    examples = RankingExamples(np.vstack([facts, found.facts]), targets, queries, listed, rivals, weights)
+    return _distinct(examples, count)
 
-    # A fact may come up from both of its ends, and is described once.
-    every = np.vstack([facts, found[kept]])
-    fact_keys = (every[:, 1] * count + every[:, 0]) * count + every[:, 2]
-    _, firsts, owners = np.unique(fact_keys, return_index=True, return_inverse=True)
-    rivals, rival_weights = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
-    rivals[cells], rival_weights[cells] = owners[len(facts) :], weights[kept]
-    targets = np.tile(owners[: len(facts)], 2)
-    return RankingExamples(describer(every[firsts]), targets, queries, listed, rivals, rival_weights)
+
+def for_learning(
+    examples: RankingExamples, retriever: Retriever, most: int, rng: np.random.Generator
+) -> RankingExamples:
+    """The examples with at most so many rivals from each shortlist, and some answers from beyond it.
+
+    The best rivals are kept, and a sample stands for the rest. Those beyond teach what nonsense is like.
+    """
+    statistics, (query_count, width) = retriever.statistics, examples.rivals.shape
+    count, relation_count = statistics.entity_count, statistics.relation_count
+    asked = np.empty((query_count, 3), np.int64)
+    asked[examples.queries] = both_directions(
+        examples.facts[np.split(examples.targets, 2)[0]], relation_count
+    )
+
+    draws = _DRAWS if most >= width else _DRAWS // 2
+    entities, relations, _ = np.repeat(asked, draws, 0).T
+    answers, chances = _draw_answers(statistics, relations, rng)
+    drawn = as_facts(entities, relations, answers, relation_count)
+    shortlists = examples.facts[examples.rivals, np.where(asked[:, 1:2] < relation_count, 2, 0)]
+    is_listed = (shortlists[:, None] == answers.reshape(-1, draws, 1)).any(2).ravel()
+    is_rival = ~is_listed & ~retriever.settled.holds(drawn) & statistics.constraints.are_possible(drawn)
+
+    # Each place that is kept is drawn from its own stretch of the shortlist, and the stretches grow.
+    kept = min(most, width)
+    edges = np.arange(kept + 1) + np.floor((width - kept) * np.linspace(0, 1, kept + 1) ** 3).astype(np.int64)
+    places = rng.integers(edges[:-1], edges[1:], (query_count, kept))
+    rivals = np.take_along_axis(examples.rivals, places, 1)
+    weights = np.take_along_axis(examples.weights, places, 1)
+    rivals = np.hstack([rivals, len(examples.facts) + np.arange(len(drawn)).reshape(-1, draws)])
+    weights = np.hstack([weights * np.diff(edges), (is_rival / (draws * chances)).reshape(-1, draws)])
+    facts = np.vstack([examples.facts, drawn])
+    return _distinct(replace(examples, facts=facts, rivals=rivals, weights=weights.astype(np.float32)), count)
+
+
+def _distinct(examples: RankingExamples, entity_count: int) -> RankingExamples:
+    """With only the candidates that are used. A fact may come up from both of its ends, and is kept once."""
+    is_used = examples.weights > 0
+    facts = examples.facts.take(np.append(examples.targets, examples.rivals[is_used]), 0)
+    keys, order = grouped((facts[:, 1] * entity_count + facts[:, 0]) * entity_count + facts[:, 2])
+    firsts, owners = is_first(keys), np.empty_like(order)
+    owners[order] = np.cumsum(firsts) - 1
+    rivals = np.zeros_like(examples.rivals)
+    targets, rivals[is_used] = np.split(owners, [len(examples.targets)])
+    return replace(examples, facts=facts.take(order[firsts], 0), targets=targets, rivals=rivals)
+
+
+def _are_among(keys: Ids, wanted: Ids) -> Flags:
+    return np.bincount(find_sorted(keys, wanted)[0], minlength=len(wanted)) > 0
 
 
 def _draw_answers(

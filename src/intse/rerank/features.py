@@ -12,9 +12,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from intse.graph.answers import both_directions
-from intse.graph.graph import Facts
+from intse.graph.graph import Facts, Ids
 from intse.rerank.text_features import TextContext, naming, similarities
-from intse.rules.arrays import Flags, Floats, highest, places_in_runs, runs, totals
+from intse.rules.arrays import Floats
+from intse.rules.lists import summaries
 from intse.rules.overlap import PATHS_PER_RELATION
 from intse.rules.path_rules import confidence
 from intse.rules.paths import Paths
@@ -37,7 +38,6 @@ _PRIOR = {
 }
 
 _PATHS_PER_FACT = 256
-_BEST_RULES = 3
 _FAINT = 1e-3  # a confidence that says next to nothing
 
 
@@ -45,14 +45,17 @@ def describe(
     statistics: GraphStatistics, facts: Facts, scores: Floats, context: TextContext | None = None
 ) -> Features:
     """Every feature of these facts, given the network's `two_way_scores`."""
-    directed = both_directions(facts, statistics.relation_count)
     tail_query_is_narrow = statistics.narrow[facts[:, 1]] == facts[:, 1]
+    # Each fact's narrow query and then its wide one, as rows of `both_directions`.
+    rows = np.arange(len(facts))
+    sides = np.append(rows + len(facts) * ~tail_query_is_narrow, rows + len(facts) * tail_query_is_narrow)
+    directed = np.asfortranarray(both_directions(facts, statistics.relation_count).take(sides, 0))
     features = {
-        "relation_size": np.log1p(statistics.relation_sizes[facts[:, 1]]),
+        "relation_size": _log_count(statistics.relation_sizes[facts[:, 1]]),
         "self_loop": facts[:, 0] == facts[:, 2],
     }
     of_queries = {
-        "score": scores.ravel(),
+        "score": scores.take(sides),
         **_of_askers(statistics, directed),
         **_of_traits(statistics, directed),
         **_of_unexplained(statistics, directed),
@@ -61,25 +64,23 @@ def describe(
         of_neighbours = context.likeness_to_neighbours(facts)
         features["text.cosine"] = similarities(context.texts, facts[:, 0], facts[:, 2])
         features["text.neighbourhoods"] = of_neighbours[2]
-        of_queries["text.neighbours"] = of_neighbours[:2].ravel()
+        of_queries["text.neighbours"] = of_neighbours[:2].take(sides)
         of_queries["text.answers"] = context.likeness_to_answers(directed)
         of_queries |= naming(context.texts, directed[:, 0], directed[:, 2])
     for name, values in of_queries.items():
-        from_head, from_tail = values.reshape(2, -1)
-        features |= _by_side(name, from_head, from_tail, tail_query_is_narrow)
+        features |= _by_side(name, values)
 
     for place in range(PATHS_PER_RELATION):
-        name, steps = f"overlap{place + 1}", statistics.overlap.paths[facts[:, 1], place]
+        name, steps = f"overlap{place + 1}", statistics.overlap.paths[:, place].take(facts[:, 1], 0)
         shared = statistics.overlap.between(facts[:, 0], facts[:, 2], steps)
-        features[f"{name}.count"] = np.log1p(shared.counts)
+        features[f"{name}.count"] = _log_count(shared.counts)
         features[f"{name}.cosine"] = np.sqrt(shared.cosines)
-        features |= _by_side(f"{name}.share", shared.head_shares, shared.tail_shares, tail_query_is_narrow)
+        features |= _by_side(f"{name}.share", np.append(shared.head_shares, shared.tail_shares).take(sides))
 
     direct, *longer = statistics.finder.between(facts, _PATHS_PER_FACT)
     for length, paths in enumerate(longer, 2):
         features |= {f"paths{length}.{name}": x for name, x in _of_paths(statistics, facts, paths).items()}
-    matched, rules = statistics.rules.matching(direct, facts[:, 1])
-    features[DIRECT_LINK] = highest(direct.rows[matched], statistics.rules.confidences[rules], len(facts))
+    features[DIRECT_LINK] = statistics.rules.support(direct, facts[:, 1]).best[0]
     return features
 
 
@@ -92,53 +93,44 @@ def as_matrix(features: Features, names: Sequence[str]) -> Floats:
     return np.array([features[name] for name in names], np.float32).T
 
 
-def _by_side(name: str, from_head: Floats, from_tail: Floats, head_is_narrow: Flags) -> Features:
-    return {
-        f"narrow.{name}": np.where(head_is_narrow, from_head, from_tail),
-        f"wide.{name}": np.where(head_is_narrow, from_tail, from_head),
-    }
+def _by_side(name: str, values: Floats) -> Features:
+    narrow, wide = values.reshape(2, -1)
+    return {f"narrow.{name}": narrow, f"wide.{name}": wide}
 
 
 def _of_askers(statistics: GraphStatistics, directed: Facts) -> Features:
     """How well the entity that asks is connected, and how it suits the relation."""
-    finder, span = statistics.finder, 2 * statistics.relation_count
-    entities, relations, _ = directed.T
-    itself = np.tile(statistics.known.holds(directed[: len(directed) // 2]), 2)
+    finder, (entities, relations, _) = statistics.finder, directed.T
+    itself = np.tile(finder.holds(directed[: len(directed) // 2]), 2)
     answers = finder.answer_counts(entities, relations) - itself
-    queries, owners = np.unique(entities * span + relations, return_inverse=True)
-    best, mean = statistics.cooccurrence.plausibility(*np.divmod(queries, span))
+    best, mean = statistics.cooccurrence.plausibility(entities, relations)
     # How likely the entity is to have one answer more than it has, whichever that may be.
-    room = np.where(answers > 0, statistics.cooccurrence.chance_of_more(relations, answers), best[owners])
-    counts = {
-        "answers": answers,
-        "degree": np.maximum(finder.degrees[entities] - itself, 0),
-        "roles": statistics.cooccurrence.counts[entities],
-        "role_size": finder.role_sizes[relations],
-    }
+    room = np.where(answers > 0, statistics.cooccurrence.chance_of_more(relations, answers), best)
     return {
-        **{name: np.log1p(count, dtype=np.float32) for name, count in counts.items()},
-        "room": np.log(room + _FAINT),
+        "answers": _log_count(answers),
+        "degree": _log_count(np.maximum(finder.degrees[entities] - itself, 0)),
+        "roles": _log_count(statistics.cooccurrence.counts[entities]),
+        "role_size": _log_count(finder.role_sizes[relations]),
+        "room": np.log(room + _FAINT, dtype=np.float32),
         "unanswered": answers == 0,
-        "best_plausibility": best[owners],
-        "mean_plausibility": mean[owners],
+        "best_plausibility": best,
+        "mean_plausibility": mean,
     }
 
 
 def _of_traits(statistics: GraphStatistics, directed: Facts) -> Features:
     """What the answer's other traits say, and what its peers do."""
-    count = len(directed)
     rows, _, hits, holders = statistics.traits.premises(directed)
-    confidences = confidence(hits, holders)
-    surest = highest(rows, confidences, count)
+    premises, total, surest = summaries(rows, confidence(hits, holders), len(directed))
     voters, likenesses, total_likeness = statistics.traits.peers(directed)
-    votes = np.bincount(voters, likenesses, count)
+    _, votes, best_peer = summaries(voters, likenesses, len(directed))
     return {
         "best_trait": surest,
         "log_best_trait": _log_confidence(surest),
-        "trait_sum": _log_confidence(totals(rows, confidences, count)),
-        "trait_count": np.log1p(np.bincount(rows, minlength=count)),
-        "best_peer": highest(voters, likenesses, count),
-        "peer_votes": np.log1p(10 * votes),
+        "trait_sum": _log_confidence(total),
+        "trait_count": _log_count(premises),
+        "best_peer": best_peer,
+        "peer_votes": _log_count(10 * votes),
         "peer_share": votes / (total_likeness + _FAINT),
     }
 
@@ -156,29 +148,21 @@ def _of_unexplained(statistics: GraphStatistics, directed: Facts) -> Features:
 
 def _of_paths(statistics: GraphStatistics, facts: Facts, paths: Paths) -> Features:
     """What the paths of one length say."""
-    count, known_rules = len(facts), statistics.rules
-    matched, rules = known_rules.matching(paths, facts[:, 1])
-    path_rows, confidences = paths.rows[matched], known_rules.confidences[rules]
-    # A path through a well-connected entity says less.
-    weighted = confidences / np.sqrt(statistics.finder.degrees[paths.inner[:, matched]].sum(0))
-
-    # Each fact's distinct rules, the most confident first.
-    rule_count = max(len(known_rules.confidences), 1)
-    keys = np.sort(path_rows * rule_count + known_rules.places[rules])
-    rule_rows, places = np.divmod(keys[runs(keys)[0]], rule_count)
-    distinct, order = known_rules.ranked_confidences[places], places_in_runs(rule_rows)
-    best, leading = np.zeros((_BEST_RULES, count), np.float32), order < _BEST_RULES
-    best[order[leading], rule_rows[leading]] = distinct[leading]
+    support = statistics.rules.support(paths, facts[:, 1])
     return {
-        "best": best[0],
-        **{f"log_best{place}": _log_confidence(values) for place, values in enumerate(best, 1)},
-        "sum": _log_confidence(totals(path_rows, confidences, count)),
-        "weighted_sum": _log_confidence(totals(path_rows, weighted, count)),
-        "noisy_or": _log_confidence(totals(rule_rows, -np.log1p(-distinct), count)),
-        "count": np.log1p(np.bincount(paths.rows, minlength=count)),
-        "rules": np.log1p(np.bincount(rule_rows, minlength=count)),
+        "best": support.best[0],
+        **{f"log_best{place}": _log_confidence(values) for place, values in enumerate(support.best, 1)},
+        "sum": _log_confidence(support.total),
+        "weighted_sum": _log_confidence(support.weighted),
+        "noisy_or": _log_confidence(support.noisy_or),
+        "count": _log_count(support.paths),
+        "rules": _log_count(support.rules),
     }
 
 
+def _log_count(counts: Floats | Ids) -> Floats:
+    return np.log(counts + 1, dtype=np.float32)  # `log1p` is slower, on most processors many times
+
+
 def _log_confidence(confidences: Floats) -> Floats:
-    return np.log1p(confidences / _FAINT)
+    return _log_count(confidences / _FAINT)

@@ -8,13 +8,14 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from intse.graph.graph import Ids
 from intse.models.parts.products import linear
 from intse.models.texts import TextTable
 from intse.rerank.text_features import similarities
-from intse.rules.arrays import Floats, SparseRows, runs
+from intse.rules.arrays import Floats, runs
+from intse.rules.compiling import QUERIES, loop
+from intse.rules.lists import SparseRows
 from intse.rules.statistics import GraphStatistics
 
 # The weights before fitting, under which the best answers by each kind of evidence get a hearing.
@@ -39,9 +40,8 @@ def with_text_weight(weights: Floats, texts: TextTable | None) -> Floats:
     return np.pad(weights, [(0, 0), (0, 1)], constant_values=_TEXT_WEIGHT)
 
 
-@torch.no_grad()
 def add_evidence(
-    scores: Tensor,
+    scores: Floats,
     statistics: GraphStatistics,
     weights: Floats,
     entities: Ids,
@@ -51,17 +51,25 @@ def add_evidence(
     """Turn the network's (queries, entities) scores into merits, in place. Queries are by relation."""
     by_query = with_text_weight(weights, texts)[sides_of(statistics, relations)]
     on_score, on_entities, on_pairs = np.split(by_query, [1, 1 + len(_OF_ENTITIES)], axis=1)
-    scores *= torch.from_numpy(on_score).to(scores.device)
-    if texts is not None:
-        asking = texts.vectors[torch.tensor(entities)] * torch.tensor(by_query[:, -1:]).to(scores.device)
-        scores += linear(asking, texts.vectors)
     for start, count in zip(*runs(relations), strict=True):
-        merits = on_entities[start] @ _of_entities(statistics, relations[start])
-        scores[start : start + count] += torch.from_numpy(merits).to(scores.device)
-    for kind, (rows, answers, roots, relative) in enumerate(_of_pairs(statistics, entities, relations)):
-        merits = on_pairs[:, 2 * kind].take(rows) * roots + on_pairs[:, 2 * kind + 1].take(rows) * relative
-        cells = torch.from_numpy(rows * scores.shape[1] + answers).to(scores.device)
-        scores.view(-1).index_add_(0, cells, torch.from_numpy(merits).to(scores.device))
+        rows = torch.from_numpy(scores[start : start + count])
+        merits = torch.from_numpy(on_entities[start] @ _of_entities(statistics, relations[start]))
+        torch.add(merits, rows, alpha=float(on_score[start, 0]), out=rows)
+    if texts is not None:
+        asking = texts.vectors[torch.tensor(entities)] * torch.tensor(by_query[:, -1:]).to(
+            texts.vectors.device
+        )
+        with torch.no_grad():
+            scores += linear(asking, texts.vectors).cpu().numpy()
+    for kind, (table, inverse_bests) in enumerate(_of_pairs(statistics, entities, relations)):
+        _add_rows(on_pairs[:, 2 * kind] + on_pairs[:, 2 * kind + 1] * inverse_bests, table, scores)
+
+
+@loop(3 * QUERIES)
+def _add_rows(factors: Floats, table: SparseRows, sums: Floats) -> None:
+    for row in range(len(factors)):
+        for cell in range(table.bounds[row], table.bounds[row + 1]):
+            sums[row, np.uint64(table.columns[cell])] += factors[row] * table.values[cell]
 
 
 def signals(
@@ -77,11 +85,9 @@ def signals(
         _of_entities(statistics, relation)[:, row].T for relation, row in zip(relations, answers, strict=True)
     ]
     of_pairs = []
-    for rows, found, *values in _of_pairs(statistics, entities, relations):
-        for value in values:
-            table = np.zeros((len(entities), statistics.entity_count), np.float32)
-            table[rows, found] = value
-            of_pairs.append(np.take_along_axis(table, answers, 1))
+    for table, inverse_bests in _of_pairs(statistics, entities, relations):
+        roots = np.take_along_axis(table.dense(statistics.entity_count), answers, 1)
+        of_pairs += [roots, roots * inverse_bests[:, None]]
     if texts is not None:
         cosines = similarities(texts, np.repeat(entities, answers.shape[1]), answers.ravel())
         of_pairs.append(cosines.reshape(answers.shape))
@@ -140,13 +146,12 @@ def _of_entities(statistics: GraphStatistics, relation: int) -> Floats:
 
 def _of_pairs(
     statistics: GraphStatistics, entities: Ids, relations: Ids
-) -> Iterator[tuple[Ids, Ids, Floats, Floats]]:
-    """For each kind of evidence: rows, answers, the root of its strength, and that against the row's best."""
+) -> Iterator[tuple[SparseRows, Floats]]:
+    """For each kind of evidence: the root of its strength for each answer, and one over each row's best."""
     for evidence in (statistics.rules, statistics.overlap, statistics.traits):
-        table: SparseRows = evidence.answers(entities, relations)
-        rows = np.repeat(np.arange(len(entities)), np.diff(table.indptr))
-        roots = np.sqrt(table.data, dtype=np.float32)
-        filled = np.flatnonzero(np.diff(table.indptr))
+        table = evidence.answers(entities, relations)
+        np.sqrt(table.values, out=table.values)
+        filled = np.flatnonzero(np.diff(table.bounds))
         best = np.ones(len(entities), np.float32)
-        best[filled] = np.maximum.reduceat(roots, table.indptr[filled])
-        yield rows, table.indices, roots, roots / best.take(rows)
+        best[filled] = np.maximum.reduceat(table.values, table.bounds[filled])
+        yield table, 1 / best

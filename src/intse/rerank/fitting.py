@@ -18,7 +18,7 @@ from intse.rerank.sample import CalibrationSample
 _EXAMPLES_PER_STEP = 64
 _HIDDEN_PER_STEP, _NEGATIVES_PER_STEP = 64, 512
 _EPOCHS = 5
-_LEAST_STEPS, _MOST_STEPS = 30, 1500
+_LEAST_STEPS, _MOST_STEPS = 30, 800
 _RATE, _DECAY, _WARM_UP_STEPS = 0.01, 0.7, 10
 _ODDS_WEIGHT = 0.3
 
@@ -27,6 +27,7 @@ _ODDS_WEIGHT = 0.3
 def fit(
     reranker: Reranker,
     examples: RankingExamples,
+    candidates: Candidates,
     sample: CalibrationSample,
     rng: np.random.Generator,
     progress: Progress,
@@ -36,7 +37,7 @@ def fit(
     # An answer that missed its shortlist has hardly a rival like it, and would teach that low scores win.
     listed, hidden, negatives = map(np.flatnonzero, (examples.listed, sample.hidden, sample.negatives))
     size = min(_EXAMPLES_PER_STEP, len(examples.targets))
-    example_draws = _draws(listed, examples.candidates.facts[examples.targets[listed]], size, rng)
+    example_draws = _draws(listed, examples.facts[examples.targets[listed]], size, rng)
     hidden_draws = _draws(hidden, sample.candidates.facts[hidden], _HIDDEN_PER_STEP, rng)
     negative_draws = _draws(negatives, sample.candidates.facts[negatives], _NEGATIVES_PER_STEP, rng)
 
@@ -44,7 +45,7 @@ def fit(
     others = {name: weight for name, weight in reranker.weights.items() if name not in biases}
     optimizers = AdamW(biases, beta2=0.99, eps=1e-6), AdamW(others, decay=_DECAY, beta2=0.99, eps=1e-6)
     for step in range(steps):
-        loss = _order_loss(reranker, examples, *next(example_draws))
+        loss = _order_loss(reranker, examples, candidates, *next(example_draws))
         if len(negatives):
             loss += _ODDS_WEIGHT * _odds_loss(reranker, sample, *next(hidden_draws), *next(negative_draws))
         loss.backward()
@@ -53,11 +54,13 @@ def fit(
         progress(Update("Fitting the re-ranker", (step + 1) / steps))
 
 
-def _order_loss(reranker: Reranker, examples: RankingExamples, chosen: Ids, available: Tensor) -> Tensor:
+def _order_loss(
+    reranker: Reranker, examples: RankingExamples, candidates: Candidates, chosen: Ids, available: Tensor
+) -> Tensor:
     """Cross-entropy of each target, in the first column, among its weighted rivals."""
     queries = examples.queries[chosen]
     rows = np.concatenate([examples.targets[chosen, None], examples.rivals[queries]], 2)
-    logits = _logits(reranker, examples.candidates, rows)
+    logits = _logits(reranker, candidates, rows)
     log_weights = F.pad(torch.from_numpy(examples.weights[queries]).log(), (1, 0))
     losses = (logits + log_weights).logsumexp(2) - logits[..., 0]
     return (losses.mean(1) * (available > 0)).sum()

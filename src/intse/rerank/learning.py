@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from intse.evaluation.fact_scores import two_way_scores
 from intse.evaluation.measuring import affordable_facts
 from intse.evaluation.metrics import Ranks
 from intse.evaluation.ranking import rank
@@ -14,7 +15,7 @@ from intse.progress import Progress, Update
 from intse.rerank.calibrated import CalibratedReranker
 from intse.rerank.calibration import calibrate
 from intse.rerank.candidates import Describer
-from intse.rerank.examples import RankingExamples, ranking_examples
+from intse.rerank.examples import RankingExamples, for_learning, ranking_examples
 from intse.rerank.first_stage import STARTING_WEIGHTS
 from intse.rerank.fitting import fit
 from intse.rerank.model import FOLDS, Reranker, folds_of
@@ -25,7 +26,8 @@ from intse.rules.arrays import Flags, Floats
 from intse.rules.statistics import GraphStatistics
 
 MOST_FACTS = 25_000  # to learn from
-_DRAWS = 8
+_LEAST_RIVALS, _MOST_RIVALS = 16, 300_000  # for each query, and in all
+_FACTS_COMPARED = 1000  # to learn whether the re-ranker beats the network
 _FACTS_TO_TRUST = 20  # with so many, the perceptrons count for as much as the prior
 
 
@@ -56,9 +58,13 @@ def learn(
 
     progress(Update("Weighing evidence", 0))
     taught = rng.permutation(valid)[: min(MOST_FACTS, affordable_facts(scorer.model))]
-    examples = ranking_examples(taught, retriever, describer, LEAST_WIDTH, _DRAWS, rng)
-    model = Reranker.untrained(examples.candidates.features, describer.names, sample.validated, rng)
-    fit(model, examples, sample, rng, progress)
+    examples = ranking_examples(taught, retriever, LEAST_WIDTH)
+    examples = for_learning(
+        examples, retriever, max(_LEAST_RIVALS, _MOST_RIVALS // len(examples.rivals)), rng
+    )
+    candidates = describer(examples.facts)
+    model = Reranker.untrained(candidates.features, describer.names, sample.validated, rng)
+    fit(model, examples, candidates, sample, rng, progress)
     model.get_buffer("trust").mul_(len(taught) / (len(taught) + _FACTS_TO_TRUST))
 
     logits = model.out_of_fold_logits(sample.candidates)
@@ -67,8 +73,10 @@ def learn(
     weights, width = fit_first_stage(reranker, retriever, valid, rng)
     reranker = replace(reranker, first_stage=weights, shortlist_width=width)
 
-    network_ranks = rank(scorer, taught, seen, types=statistics.constraints.types)
-    ranks = reranked(reranker, examples, network_ranks, was_learnt=np.ones(len(taught), bool))
+    compared = taught[:_FACTS_COMPARED]
+    network_ranks = rank(scorer, compared, seen, types=statistics.constraints.types)
+    examples = ranking_examples(compared, retriever, LEAST_WIDTH)
+    ranks = reranked(reranker, examples, network_ranks, was_learnt=np.ones(len(compared), bool))
     improves_order = bool(np.mean(1 / ranks) >= np.mean(1 / network_ranks))
     return Learnt(replace(reranker, improves_order=improves_order), sample, logits)
 
@@ -77,9 +85,6 @@ def reranked(
     reranker: CalibratedReranker, examples: RankingExamples, network_ranks: Ranks, was_learnt: Flags
 ) -> Ranks:
     """The examples' ranks. A fact that `was_learnt` from is ranked by the perceptron that never saw it."""
-    facts, logits = examples.candidates.facts, reranker.model.logits(examples.candidates)
+    facts, scores = examples.facts, two_way_scores(reranker.describer.scorer, examples.facts)
     judges = np.where(np.tile(was_learnt, 2), folds_of(facts[examples.targets]), FOLDS)
-    merits = np.zeros((FOLDS + 1, len(facts)))
-    for judge in np.unique(judges):
-        merits[judge] = reranker.log_odds(facts, logits[judge] if judge < FOLDS else logits.mean(0))
-    return examples.ranks(merits, judges, network_ranks)
+    return examples.ranks(reranker.log_odds(facts, scores, by_fold=True), judges, scores, network_ranks)

@@ -7,15 +7,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from intse.evaluation.threads import in_threads
 from intse.graph.graph import Arrays, Facts, Ids
 from intse.hardware import ordinary_torch
-from intse.rerank.candidates import Candidates
+from intse.models.parts.products import linear
+from intse.rerank.candidates import FACTS_AT_ONCE, Candidates
 from intse.rerank.features import SCORES, prior_weights
 from intse.rules.arrays import Flags, Floats, blocks, scrambled
 
 FOLDS = 3
 _WIDTHS = 64, 32
-_FACTS_AT_ONCE = 2048
 _STANDARDISED_FROM = 100_000  # facts
 
 
@@ -70,31 +71,40 @@ class Reranker(nn.Module):
 
     def forward(self, features: Tensor, relations: Tensor) -> Tensor:
         """From (folds or 1, facts, features) and (folds or 1, facts) relations to (folds, facts) logits."""
-        weights = self.weights
-        standardised = ((features - self.centre) / self.spread).expand(FOLDS, -1, -1)
-        inputs, direct_link = standardised[..., :-1], standardised[..., -1]
-        table = weights["relations"]
-        own = F.embedding(relations + table.shape[1] * torch.arange(FOLDS)[:, None], table.flatten(0, 1))
-        hidden = torch.baddbmm(own + weights["first_bias"], inputs, weights["first"]).relu_()
-        hidden = torch.baddbmm(weights["second_bias"], hidden, weights["second"]).relu_()
-        logits, gate = torch.baddbmm(weights["last_bias"], hidden, weights["last"]).unbind(2)
-        # A direct link can only count in a fact's favour. Some benchmarks removed every linked pair from
-        # their held-out facts, and a model that learnt so would flatter itself.
-        learnt = logits + (inputs @ weights["linear"])[..., 0] + 4 * F.softplus(gate) * direct_link
-        return torch.lerp(standardised @ self.prior, learnt, self.trust[relations])
+        weights, table = self.weights, self.weights["relations"]
+        # Standardising the first layer is far less work than standardising its inputs.
+        of_inputs = F.pad(torch.cat([weights["first"], weights["linear"]], 2), (0, 0, 0, 1))
+        layer = torch.cat([of_inputs, self.prior.expand(FOLDS, -1)[..., None]], 2) / self.spread[:, None]
+        shifts = -self.centre @ layer
+        own = table + weights["first_bias"] + shifts[:, None, :-2]
+        first, second = layer[..., :-2].mT.contiguous(), weights["second"].mT.contiguous()
+        logits = []
+        for fold in range(FOLDS):
+            inputs, rows = features[fold % len(features)], relations[fold % len(features)]
+            hidden = linear(inputs, first[fold]).add_(F.embedding(rows, own[fold])).relu_()
+            hidden = linear(hidden, second[fold], weights["second_bias"][fold, 0]).relu_()
+            logit, gate = torch.addmm(weights["last_bias"][fold].T, weights["last"][fold].T, hidden.T)
+            plain, prior = torch.addmm(shifts[fold, -2:, None], layer[fold, :, -2:].T, inputs.T)
+            # A direct link can only count in a fact's favour. Some benchmarks removed every linked pair from
+            # their held-out facts, and a model that learnt so would flatter itself.
+            direct_link = (inputs[:, -1] - self.centre[-1]) / self.spread[-1]
+            logits.append(
+                torch.lerp(prior, logit + plain + 4 * F.softplus(gate) * direct_link, self.trust[rows])
+            )
+        return torch.stack(logits)
 
     @torch.no_grad()
-    def logits(self, candidates: Candidates) -> Floats:
+    def logits(self, features: Floats, relations: Ids) -> Floats:
         """(folds, facts)."""
-        logits = np.empty((FOLDS, len(candidates.facts)), np.float32)
-        for block in blocks(len(candidates.facts), _FACTS_AT_ONCE):
-            features, relations = candidates.features[None, block], candidates.facts[None, block, 1]
-            logits[:, block] = self(torch.from_numpy(features), torch.tensor(relations)).numpy()
-        return logits
+        return self(torch.from_numpy(features)[None], torch.tensor(relations)[None]).numpy()
 
     def out_of_fold_logits(self, candidates: Candidates) -> Floats:
         """For each candidate, that of the one perceptron that never saw it."""
-        return self.logits(candidates)[folds_of(candidates.facts), np.arange(len(candidates.facts))]
+        facts, features = candidates.facts, candidates.features
+        parts = in_threads(
+            lambda block: self.logits(features[block], facts[block, 1]), blocks(len(facts), FACTS_AT_ONCE)
+        )
+        return np.hstack([np.empty((FOLDS, 0), np.float32), *parts])[folds_of(facts), np.arange(len(facts))]
 
     def arrays(self) -> Arrays:
         tensors = {**dict(self.named_buffers()), **self.weights}

@@ -15,9 +15,9 @@ from intse.graph.graph import Facts, Ids, Vocabulary
 from intse.models.folding import FoldIn, some_links, with_room
 from intse.rerank.calibrated import CalibratedReranker
 from intse.rerank.curve import Curve, fit_curve, sigmoid
-from intse.rerank.retrieval import Retriever
+from intse.rerank.retrieval import Retriever, Shortlists
 from intse.rerank.shortlisting import LEAST_WIDTH
-from intse.rules.arrays import Floats, KeyIndex, totals
+from intse.rules.arrays import Floats, find_sorted, totals
 from intse.rules.statistics import ExtendedStatistics
 
 _MOST_COPIES = 1000
@@ -54,7 +54,7 @@ def fit_new_entity_curve(
     owners, links = some_links(statistics.known, originals, rng)
     given = as_facts(links[:, 0], links[:, 1], copies[owners], relation_count)
 
-    scorer = Scorer(with_room(model, total))
+    scorer = Scorer.of_trained(with_room(model, total))
     FoldIn(model, statistics.known).write_rows(scorer.model, copies, given)
     unnamed = replace(entities, labels=[*entities.labels, *[""] * len(copies)])
     extended = ExtendedStatistics(statistics, given, unnamed)
@@ -64,9 +64,9 @@ def fit_new_entity_curve(
     rows, true = ExtendedIndex(statistics.known, valid, count).answers_to(originals, relations)
     others = as_facts(copies[rows], relations[rows], true, relation_count)[true != hidden[rows]]
     itself = as_facts(copies, relations, originals, relation_count)
-    excluded = AnswerIndex(np.vstack([others, itself]), total, relation_count)
-    retriever = Retriever(scorer, extended, excluded, reranker.first_stage)
-    rows, answers, facts = _rivals(retriever, copies, relations)
+    settled = AnswerIndex(np.vstack([others, itself]), total, relation_count)
+    retriever = Retriever(scorer, extended, settled, reranker.first_stage)
+    rows, answers, facts, *_ = _rivals(retriever, copies, relations)
     if not (is_hidden := answers == hidden[rows]).any():
         return None
     return fit_curve(_leads(reranker, retriever, facts, reranker.probabilities(facts)), is_hidden)
@@ -79,9 +79,9 @@ def _leads(reranker: CalibratedReranker, retriever: Retriever, facts: Facts, usu
     tail_asks = ~statistics.constraints.new_entities[facts[:, 0]]
     asked = both_directions(facts, span // 2)[np.arange(len(facts)) + tail_asks * len(facts)]
     questions, owners = np.unique(asked[:, 0] * span + asked[:, 1], return_inverse=True)
-    rows, answers, rivals = _rivals(retriever, *np.divmod(questions, span))
+    rows, answers, rivals, *_ = _rivals(retriever, *np.divmod(questions, span))
 
-    among_rivals, places = KeyIndex(rows * count + answers).find(owners * count + asked[:, 2])
+    among_rivals, places = find_sorted(rows * count + answers, owners * count + asked[:, 2])
     of_rivals = np.full(len(rivals), np.nan)
     of_rivals[places] = usual[among_rivals]
     if (lacking := np.isnan(of_rivals)).any():
@@ -91,11 +91,8 @@ def _leads(reranker: CalibratedReranker, retriever: Retriever, facts: Facts, usu
     return np.log(np.maximum(usual, 1e-300) / (others + _NO_ANSWER))
 
 
-def _rivals(retriever: Retriever, entities: Ids, relations: Ids) -> tuple[Ids, Ids, Facts]:
-    """The best unknown answers among the trained entities: sorted (row, answer) pairs, and their facts."""
-    statistics = retriever.statistics
-    among = np.flatnonzero(~statistics.constraints.new_entities)
-    rows, answers = retriever.shortlists(entities, relations, LEAST_WIDTH, among)
-    facts = as_facts(entities[rows], relations[rows], answers, statistics.relation_count)
-    unknown = ~retriever.excluded.holds(facts)
-    return rows[unknown], answers[unknown], facts[unknown]
+def _rivals(retriever: Retriever, entities: Ids, relations: Ids) -> Shortlists:
+    """The best unknown answers among the trained entities."""
+    among = np.flatnonzero(~retriever.statistics.constraints.new_entities)
+    found = retriever.shortlists(entities, relations, LEAST_WIDTH, among)
+    return found.only(found.is_new)

@@ -19,7 +19,7 @@ _LEAST_CANDIDATES = 10_000
 _LEAST_QUERIES, _MOST_QUERIES = 4000, 60_000
 _QUERIES_PER_UNVALIDATED_RELATION = 200
 _LACKING_PER_SAMPLED = 1
-_MOST_SCORES = 2_000_000_000  # or rather values worked on; a costly model gets fewer queries
+_MOST_SCORES = 500_000_000  # or rather values worked on; a costly model gets fewer queries
 
 
 @dataclass(frozen=True)
@@ -78,11 +78,11 @@ def calibration_sample(
 
     advance = counter(progress, "Finding candidates", int((is_sampled | is_extra).sum()))
     sampled, extra = [valid[:0]], [valid[:0]]
-    for queries, facts in search.only(is_sampled).batches(retriever):
-        sampled.append(facts[hidden.holds(facts) | ~retriever.excluded.holds(facts)])
+    for queries, found in search.only(is_sampled).batches(retriever):
+        sampled.append(found.facts[found.is_new | hidden.holds(found.facts)])
         advance(queries)
-    for queries, facts in search.only(is_extra).batches(retriever):
-        extra.append(facts[hidden.holds(facts)])
+    for queries, found in search.only(is_extra).batches(retriever):
+        extra.append(found.facts[hidden.holds(found.facts)])
         advance(queries)
     facts = np.concatenate([*sampled, *extra, false])
     is_hidden, from_sample = hidden.holds(facts), np.arange(len(facts)) < sum(map(len, sampled))

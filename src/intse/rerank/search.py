@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from intse.graph.answers import as_facts
-from intse.graph.graph import Facts, Ids
-from intse.rerank.retrieval import Retriever
+from intse.graph.graph import Ids
+from intse.rerank.retrieval import Retriever, Shortlists
 from intse.rules.arrays import Flags, blocks, blocks_of_work
 from intse.rules.statistics import GraphStatistics
 
@@ -63,13 +62,11 @@ class CandidateSearch:
     def only(self, rows: Flags) -> "CandidateSearch":
         return CandidateSearch(self.entities[rows], self.relations[rows], self.widths[rows])
 
-    def batches(self, retriever: Retriever) -> Iterator[tuple[int, Facts]]:
+    def batches(self, retriever: Retriever) -> Iterator[tuple[int, Shortlists]]:
         """How many queries each batch covers, and its candidates."""
         for block in blocks(len(self), _QUERIES_AT_ONCE):
             # Queries of like width go together, since the widest sets the cost of them all.
             order = block.start + np.argsort(self.widths[block], kind="stable")
             for part in blocks_of_work(self.widths[order], _CANDIDATES_AT_ONCE):
                 entities, relations = self.entities[order[part]], self.relations[order[part]]
-                rows, answers = retriever.shortlists(entities, relations, self.widths[order[part]])
-                relation_count = retriever.statistics.relation_count
-                yield len(entities), as_facts(entities[rows], relations[rows], answers, relation_count)
+                yield len(entities), retriever.shortlists(entities, relations, self.widths[order[part]])

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from intse.graph.answers import as_facts, both_directions
+from intse.evaluation.fact_scores import two_way_scores
+from intse.graph.answers import both_directions
 from intse.graph.graph import Facts, Ids
 from intse.rerank.calibrated import CalibratedReranker
 from intse.rerank.first_stage import STARTING_WEIGHTS, fit_weights, sides_of, signals, with_text_weight
@@ -14,7 +15,7 @@ _MOST_QUERIES = 400
 _CELLS_AT_ONCE = 2**23
 _AGREEMENT, _MARGIN = 0.99, 3
 # Ranking the validation facts may always take the first number of candidates, and never more than the second.
-_FREE_CANDIDATES, _MOST_CANDIDATES = 200_000, 4_500_000
+_FREE_CANDIDATES, _MOST_CANDIDATES = 200_000, 2_000_000
 
 
 def fit_first_stage(
@@ -24,15 +25,18 @@ def fit_first_stage(
     statistics, texts = retriever.statistics, retriever.scorer.model.entities.texts
     queries = rng.permutation(both_directions(valid, statistics.relation_count))[:_MOST_QUERIES, :2]
     entities, relations = np.unique(queries, axis=0).T
-    rows, answers = retriever.shortlists(entities, relations, _MOST_WIDTH)
-    facts = as_facts(entities[rows], relations[rows], answers, statistics.relation_count)
-    new = ~retriever.excluded.holds(facts)
+    least, most = (
+        int(np.clip(candidates / (2 * len(valid)), LEAST_WIDTH, _MOST_WIDTH))
+        for candidates in (_FREE_CANDIDATES, _MOST_CANDIDATES)
+    )
+    searched = min(_MARGIN * most, _MOST_WIDTH)
+    rows, answers, facts, new, _ = retriever.shortlists(entities, relations, searched)
     if not new.any():
         return STARTING_WEIGHTS, LEAST_WIDTH
     asked, rows = np.unique(rows[new], return_inverse=True)
     entities, relations = entities[asked], relations[asked]
 
-    candidates = reranker.describer(facts[new])
+    both_ways = two_way_scores(retriever.scorer, facts[new])
     cells = rows, places_in_runs(rows)
 
     def by_place(values: Floats | Ids, empty: float) -> np.ndarray:
@@ -40,10 +44,8 @@ def fit_first_stage(
         table[cells] = values
         return table
 
-    merits = by_place(reranker.log_odds(facts[new], reranker.model.logits(candidates).mean(0)), -np.inf)
-    scores = by_place(
-        candidates.scores[relations[rows] // statistics.relation_count, np.arange(len(rows))], 0
-    )
+    merits = by_place(reranker.log_odds(facts[new], both_ways)[0], -np.inf)
+    scores = by_place(both_ways[relations[rows] // statistics.relation_count, np.arange(len(rows))], 0)
     listed = by_place(answers[new], 0)
     inputs = np.concatenate(
         [
@@ -60,5 +62,4 @@ def fit_first_stage(
     own = np.where(np.isinf(merits), -np.inf, (inputs * weights[sides, None]).sum(2))
     places_of_best = (own >= np.take_along_axis(own, merits.argmax(1)[:, None], 1)).sum(1)
     needed = _MARGIN * np.quantile(places_of_best, _AGREEMENT)
-    width = np.clip(needed, _FREE_CANDIDATES / (2 * len(valid)), _MOST_CANDIDATES / (2 * len(valid)))
-    return weights, int(np.clip(width, LEAST_WIDTH, _MOST_WIDTH))
+    return weights, int(np.clip(needed, least, most))

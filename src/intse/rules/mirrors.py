@@ -12,7 +12,7 @@ import numpy as np
 from intse.graph.answers import AnswerIndex, concatenated_ranges
 from intse.graph.graph import Facts, Ids
 from intse.graph.twins import Twins
-from intse.rules.arrays import Floats, KeyIndex
+from intse.rules.arrays import Floats, find_sorted, highest
 from intse.rules.paths import PathFinder
 
 
@@ -21,12 +21,12 @@ class MirrorRules:
     keys: Ids  # sorted; each is a one-step path and the relation that it implies, as a path rule's key
     odds: Floats
 
-    def log_odds(self, finder: PathFinder, facts: Facts) -> Floats:
+    def odds_of(self, finder: PathFinder, facts: Facts) -> tuple[Ids, Floats]:
+        """Which facts have a known twin, and their odds."""
         links = finder.direct(facts)
-        found, rules = KeyIndex(self.keys).find(links.codes * finder.relation_count + facts[links.rows, 1])
-        log_odds = np.full(len(facts), -np.inf)
-        np.maximum.at(log_odds, links.rows[found], np.log(self.odds[rules]))
-        return log_odds
+        found, rules = find_sorted(self.keys, links.codes * finder.relation_count + facts[links.rows, 1])
+        odds = highest(links.rows[found], self.odds[rules], len(facts))
+        return np.flatnonzero(odds), odds[odds > 0]
 
 
 def count_mirrors(

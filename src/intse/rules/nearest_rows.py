@@ -1,18 +1,21 @@
 """For each row of a sparse table, the other rows that overlap it most."""
 
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from intse.graph.graph import Ids
-from intse.rules.arrays import Floats, SparseRows, places_in_runs
+from intse.rules.arrays import Floats, Integers
+from intse.rules.compiling import QUERIES, loop
+from intse.rules.lists import Lists, SparseRows, add_list
 
-_MOST_WORK, _WORK_AT_ONCE = 500_000_000, 4_000_000  # pairs of rows that share a column
+Table = Any  # a scipy.sparse.csr_array
+
+_MOST_WORK = 500_000_000  # pairs of rows that share a column
 _CACHED_ROWS = 500_000  # past this, each pair costs several times as much
-_LEVELS = 1 << 16  # of strength that sorting tells apart
 
 
-def affordable_table(rows: Ids, columns: Ids, values: Floats, shape: tuple[int, int]) -> SparseRows:
+def affordable_table(rows: Ids, columns: Ids, values: Floats, shape: tuple[int, int]) -> Table:
     """The table, less its fullest columns if they would make the overlaps too many to count."""
     from scipy import sparse
 
@@ -24,26 +27,53 @@ def affordable_table(rows: Ids, columns: Ids, values: Floats, shape: tuple[int, 
     return sparse.csr_array((values[kept], (rows[kept], columns[kept])), shape, np.float32)
 
 
-def strongest_overlaps(
-    table: SparseRows, least: float, strength: Callable[[Floats, Ids], Floats], most: int
-) -> tuple[Ids, Ids, Floats]:
-    """Bounds of each row's partners, the partners, strongest first, and their overlaps of `least` or more.
+def strongest_overlaps(table: Table, least: float, scales: Floats, most: int) -> SparseRows:
+    """Each row's overlaps of `least` or more with its partners, the strongest first.
 
-    An overlap is the product of two rows. `strength` takes overlaps and partners to values from 0 to 1.
+    An overlap is the product of two rows. Its strength is that times the partner's scale.
     """
     turned, count = table.T.tocsr(), table.shape[0]
-    work = np.cumsum((table > 0) @ np.diff(turned.indptr).astype(np.int64) + _WORK_AT_ONCE // _LEVELS)
-    found = []
-    for some in np.split(np.arange(count), np.flatnonzero(np.diff(work // _WORK_AT_ONCE)) + 1):
-        product = table[some] @ turned
-        kept = np.flatnonzero(product.data >= least)
-        rows = np.repeat(np.arange(len(some)), np.diff(np.searchsorted(kept, product.indptr)))
-        partners, overlaps = product.indices[kept], product.data[kept]
-        other = np.flatnonzero(some[rows] != partners)
-        weakness = ((1 - strength(overlaps[other], partners[other])) * (_LEVELS - 1)).astype(np.int64)
-        # Sorting one integer that holds the row, the strength and the place is far faster than an argsort.
-        order = np.sort((rows[other] * _LEVELS + weakness) * len(kept) + other) % max(len(kept), 1)
-        best = order[places_in_runs(rows[order]) < most]
-        found.append((some[rows[best]], partners[best].astype(np.int32), overlaps[best]))
-    rows, partners, overlaps = map(np.concatenate, zip(*found, strict=True))
-    return np.searchsorted(rows, np.arange(count + 1)), partners, overlaps
+    room = most * np.count_nonzero(np.diff(table.indptr)) + 1
+    bounds, sums = np.zeros(count + 1, np.int64), np.zeros(count, np.float32)
+    found = SparseRows(bounds, np.empty(room, np.int32), np.empty(room, np.float32))
+    lists = _lists(table), table.data, _lists(turned), turned.data
+    touched = np.empty(count + 1, np.int32)
+    _list_strongest(scales.astype(np.float32), *lists, least, most, sums, touched, found)
+    return SparseRows(bounds, found.columns[: bounds[-1]].copy(), found.values[: bounds[-1]].copy())
+
+
+def _lists(table: Table) -> Lists:
+    bounds = table.indptr.astype(np.int64)
+    return Lists(bounds[:-1], np.diff(bounds), table.indices.astype(np.int32, copy=False))
+
+
+@loop(QUERIES)
+def _list_strongest(
+    scales: Floats,
+    rows: Lists,
+    row_values: Floats,
+    columns: Lists,
+    column_values: Floats,
+    least: float,
+    most: int,
+    sums: Floats,
+    touched: Integers,
+    found: SparseRows,
+) -> None:
+    bounds, partners, overlaps = found
+    for row in range(len(scales)):
+        count, first, size = 0, bounds[row], bounds[row]
+        for cell in range(rows.starts[row], rows.starts[row] + rows.counts[row]):
+            count = add_list(columns, rows.items[cell], row_values[cell], column_values, sums, touched, count)
+        for partner in touched[:count]:
+            overlap, sums[partner] = sums[partner], 0
+            if overlap < np.float32(least) or partner == row:
+                continue
+            # An insertion sort, from which the weakest drops out.
+            place, strength = size, overlap * scales[partner]
+            while place > first and overlaps[place - 1] * scales[partners[place - 1]] < strength:
+                partners[place], overlaps[place] = partners[place - 1], overlaps[place - 1]
+                place -= 1
+            partners[place], overlaps[place] = partner, overlap
+            size = min(size + 1, first + most)
+        bounds[row + 1] = size

@@ -5,34 +5,34 @@ rule, but fifty of them do. An entity's profile under a step is the vector of it
 by its inverse frequency, and the overlap of a two-step path is the cosine of the profiles at its two ends.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from intse.graph.answers import ExtendedIndex, concatenated_ranges
+from intse.graph.answers import ExtendedIndex, concatenated_ranges, sorted_distinct
 from intse.graph.graph import Facts, Ids
 from intse.rules.arrays import (
     Floats,
-    SparseRows,
+    Integers,
     best_in_groups,
-    blocks_of_work,
+    find_sorted,
+    grouped,
     padded,
     places_in_runs,
     totals,
 )
+from intse.rules.compiling import FACTS, loop
+from intse.rules.lists import Lists, SparseRows, place_of
 from intse.rules.paths import PathFinder
 
 PATHS_PER_RELATION = 3
 _SAMPLED_FACTS = 100  # of each relation, to choose its paths by
 _PATHS_PER_FACT = 256
 _LEAST_FACTS = 2  # that a path type must join
-_NEIGHBOURS_AT_ONCE = 2_000_000
 
 
-@dataclass(frozen=True)
-class Shared:
+class Shared(NamedTuple):
     """For each pair of entities. A share is the part of one end's profile that the other has too."""
 
     counts: Floats
@@ -48,19 +48,28 @@ class Overlap:
         # What an entity weighs as the neighbour of those that answer its query.
         askers = finder.role_sizes[finder.inverse(known.relations)]
         self._rarities = np.log1p(askers / known.counts, dtype=np.float32)
-        listed = known.changed if isinstance(known, ExtendedIndex) else known
         # Each of `known.answers` is a link. This is the query that asks for it from its other end.
-        steps_back = np.repeat(finder.inverse(listed.relations), listed.counts)
-        queries_back = finder.find_queries(listed.answers, steps_back)[1].astype(np.int32)
-        if base:
+        self._queries_back: Integers
+        self._norms: Floats
+        if base and isinstance(known, ExtendedIndex):
             self._rarities[: len(base._rarities)] = base._rarities
-        norms = np.sqrt(np.add.reduceat(self._rarities[queries_back] ** 2, listed.starts))
-        self._queries_back: NDArray[np.int32] = (
-            np.append(base._queries_back, queries_back) if base else queries_back
-        )
-        self._norms: Floats = padded(base._norms, len(known)) if base else norms
-        if isinstance(known, ExtendedIndex):
-            self._norms[known.changed_queries] = norms
+            steps_back = np.repeat(finder.inverse(known.changed.relations), known.changed.counts)
+            changed_back = finder.queries(known.changed.answers, steps_back).astype(np.int32)
+            self._queries_back = np.append(base._queries_back, changed_back)
+            self._norms = padded(base._norms, len(known))
+            self._norms[known.changed_queries] = self._profile_norms(changed_back, known.changed.starts)
+        else:
+            # Sorted by their other ends, the links fall into the order of the queries again.
+            keys = known.answers * (2 * finder.relation_count)
+            keys += np.repeat(finder.inverse(known.relations), known.counts)
+            self._queries_back = np.empty(len(keys), np.int32)
+            self._queries_back[grouped(keys)[1]] = np.repeat(
+                np.arange(len(known), dtype=np.int32), known.counts
+            )
+            self._norms = self._profile_norms(self._queries_back, known.starts)
+
+    def _profile_norms(self, queries_back: Integers, starts: Ids) -> Floats:
+        return np.sqrt(np.add.reduceat(self._rarities[queries_back] ** 2, starts))
 
     def use(self, paths: Ids) -> None:
         """(relations, paths, 2) steps from head to tail, best first, with -1 where a relation has fewer."""
@@ -69,24 +78,21 @@ class Overlap:
 
     def between(self, heads: Ids, tails: Ids, steps: Ids) -> Shared:
         """The overlap of each pair under its own two steps."""
-        pairs, head_queries, tail_queries = self._profiles(heads, tails, steps)
-        counts = self.finder.known.counts
-        sums = np.zeros((4, len(heads)), np.float32)
-        work = np.minimum(counts[head_queries], counts[tail_queries])
-        for block in blocks_of_work(work, _NEIGHBOURS_AT_ONCE):
-            rows, head_links, tail_links = self._common_links(head_queries[block], tail_queries[block])
-            of_head = self._weights(head_links) / self._norms[head_queries[block]][rows]
-            of_tail = self._weights(tail_links) / self._norms[tail_queries[block]][rows]
-            for total, values in zip(sums, (None, of_head * of_tail, of_head**2, of_tail**2), strict=True):
-                total[pairs[block]] = np.bincount(rows, values, len(work[block]))
-        return Shared(*sums)
+        shared, answers = Shared(*np.zeros((4, len(heads)), np.float32)), self.finder.links.answers
+        weights = self._queries_back, self._rarities, self._norms
+        _intersect(*self._profiles(heads, tails, steps), answers, *weights, shared)
+        return shared
 
     def shared_neighbours(self, head: int, tail: int, steps: Ids) -> Ids:
         """Of one pair, the rarest first."""
-        _, head_query, tail_query = self._profiles(np.array([head]), np.array([tail]), steps[None])
-        _, head_links, tail_links = self._common_links(head_query, tail_query)
-        order = np.argsort(-self._weights(head_links) * self._weights(tail_links), kind="stable")
-        return self.finder.known.answers[head_links[order]]
+        known, queries = self.finder.known, self._profiles(np.array([head]), np.array([tail]), steps[None])
+        of_head, of_tail = (
+            concatenated_ranges(known.starts[query], known.counts[query] * (query >= 0))[1]
+            for query in queries
+        )
+        in_both, places = find_sorted(known.answers[of_tail], known.answers[of_head])
+        order = np.argsort(-self._weights(of_head[in_both]) * self._weights(of_tail[places]), kind="stable")
+        return known.answers[of_head[in_both[order]]]
 
     def answers(self, entities: Ids, relations: Ids) -> SparseRows:
         """(queries, entities): each entity's cosine, summed over the relation's paths, less those by hubs."""
@@ -108,13 +114,14 @@ class Overlap:
     def _weights(self, links: Ids) -> Floats:
         return self._rarities.take(self._queries_back.take(links))
 
-    def _arrivals(self, links: Ids) -> Floats:
-        """A second step is divided by the norm of the profile where it arrives."""
-        return 1 / self._norms.take(self._queries_back.take(links))
+    @cached_property
+    def _arrivals(self) -> Floats:
+        """For each link. A second step is divided by the norm of the profile where it arrives."""
+        return (1 / self._norms).take(self._queries_back)
 
     @cached_property
     def _arrival_totals(self) -> Floats:
-        return np.add.reduceat(1 / self._norms[self._queries_back], self.finder.known.starts)
+        return np.add.reduceat(self._arrivals, self.finder.known.starts)
 
     def _halfway(self, entities: Ids, steps: Ids) -> tuple[Ids, Ids, Floats]:
         """After each row's first step: the queries that take its second, and their weights."""
@@ -126,35 +133,50 @@ class Overlap:
         weights = self._weights(links) * self._rarities[second_queries] / self._norms[first_queries[owners]]
         return rows[owners], second_queries, weights
 
-    def _profiles(self, heads: Ids, tails: Ids, steps: Ids) -> tuple[Ids, Ids, Ids]:
-        """The pairs in which both ends have a profile, and the query that lists each profile."""
-        pairs, head_queries = self.finder.find_queries(heads, steps[:, 0])
-        both, tail_queries = self.finder.find_queries(tails[pairs], self.finder.inverse(steps[pairs, 1]))
-        return pairs[both], head_queries[both], tail_queries
+    def _profiles(self, heads: Ids, tails: Ids, steps: Ids) -> tuple[Ids, Ids]:
+        """The queries that list each head's profile and each tail's, or -1."""
+        finder = self.finder
+        return finder.queries(heads, steps[:, 0]), finder.queries(tails, finder.inverse(steps[:, 1]))
 
-    def _common_links(self, head_queries: Ids, tail_queries: Ids) -> tuple[Ids, Ids, Ids]:
-        """Rows, with the head's link and the tail's link to each neighbour that they share."""
-        known = self.finder.known
+
+@loop(PATHS_PER_RELATION * FACTS)
+def _intersect(
+    heads: Ids,
+    tails: Ids,
+    answers: Lists,
+    queries_back: Integers,
+    rarities: Floats,
+    norms: Floats,
+    shared: Shared,
+) -> None:
+    for row in range(len(heads)):
+        head, tail = heads[row], tails[row]
+        if head < 0 or tail < 0:
+            continue
         # The shorter profile is listed, and looked up in the longer.
-        head_is_shorter = known.counts[head_queries] <= known.counts[tail_queries]
-        shorter = np.where(head_is_shorter, head_queries, tail_queries)
-        longer = np.where(head_is_shorter, tail_queries, head_queries)
-        rows, listed = concatenated_ranges(known.starts[shorter], known.counts[shorter])
-        common, found = self.finder.find_links(longer.take(rows), known.answers.take(listed))
-        rows, listed = rows[common], listed[common]
-        from_head = head_is_shorter[rows]
-        return rows, np.where(from_head, listed, found), np.where(from_head, found, listed)
+        shorter, longer = (head, tail) if answers.counts[head] <= answers.counts[tail] else (tail, head)
+        for listed in range(answers.starts[shorter], answers.starts[shorter] + answers.counts[shorter]):
+            found = place_of(answers, longer, answers.items[listed])
+            if found >= 0:
+                head_link, tail_link = (listed, found) if shorter == head else (found, listed)
+                of_head = rarities[queries_back[head_link]] / norms[head]
+                of_tail = rarities[queries_back[tail_link]] / norms[tail]
+                shared.counts[row] += 1
+                shared.cosines[row] += of_head * of_tail
+                shared.head_shares[row] += of_head * of_head
+                shared.tail_shares[row] += of_tail * of_tail
 
 
 def choose_overlap_paths(overlap: Overlap, facts: Facts) -> Ids:
     """For each relation, the two-step paths whose overlap best singles out the tails of its own facts."""
     finder, relation_count = overlap.finder, overlap.finder.relation_count
     shuffled = np.random.default_rng(0).permutation(len(facts))
-    by_relation = shuffled[np.argsort(facts[shuffled, 1], kind="stable")]
+    by_relation = shuffled[grouped(facts[shuffled, 1])[1]]
     sample = facts[by_relation[places_in_runs(facts[by_relation, 1]) < _SAMPLED_FACTS]]
 
     found = finder.two_steps_between(sample, _PATHS_PER_FACT)
-    rows, codes = np.unique(np.stack([found.rows, found.codes]), axis=1)
+    span = finder.code_base**2
+    rows, codes = np.divmod(sorted_distinct(found.rows * span + found.codes), span)
     heads, relations, tails = sample[rows].T
     steps = finder.steps(codes)[:, :2]
     # How many times likelier than by chance a draw in proportion to overlap is to be the tail.

@@ -5,7 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from intse.graph.graph import Arrays, Ids
-from intse.rules.arrays import Flags, Floats, KeyIndex, highest, sampled_ranges
+from intse.rules.arrays import Flags, Floats, highest
+from intse.rules.compiling import FACTS, loop
+from intse.rules.lists import Lists, place_of, spread
 from intse.rules.paths import PathFinder
 
 PLAUSIBLE = 0.25
@@ -17,38 +19,37 @@ class RelationCooccurrence:
 
     def __init__(self, finder: PathFinder, arrays: Arrays) -> None:
         self._known, self._span = finder.known, 2 * finder.relation_count
-        self._index, self._shares = KeyIndex(arrays["role_keys"]), arrays["role_shares"]
-        self.counts = np.bincount(self._known.entities, minlength=finder.entity_count)
-        self._starts = np.cumsum(self.counts) - self.counts
-        # By entity. An extended index has its new queries last.
-        keys = np.sort(self._known.entities * self._span + self._known.relations, kind="stable")
-        self._roles = keys % self._span
+        self._given = Lists.of(*np.divmod(arrays["role_keys"], self._span), self._span)  # by the role asked
+        self._shares, self._roles = arrays["role_shares"], finder.links.roles
+        self.counts = self._roles.counts
         self._role_bounds = np.append(0, np.cumsum(finder.role_sizes))
 
     def plausibility(self, entities: Ids, relations: Ids) -> tuple[Floats, Floats]:
         """The highest and the mean share that each entity's other roles give to the one asked about."""
-        rows, places = sampled_ranges(self._starts[entities], self.counts[entities], _ROLES_PER_ENTITY)
-        shares = self._index.values(relations[rows] * self._span + self._roles[places], self._shares)
-        others = np.bincount(rows, self._roles[places] != relations[rows], len(entities))
-        totals = np.bincount(rows, shares, len(entities))
-        return highest(rows, shares, len(entities)), totals / np.maximum(others, 1)
+        best, means = np.zeros((2, len(entities)), np.float32)
+        _weigh_roles(entities, relations, self._roles, self._given, self._shares, best, means)
+        return best, means
 
     def chance_of_more(self, relations: Ids, answer_counts: Ids) -> Floats:
         """Of a relation's queries with at least so many answers, the share that have more."""
-        keys, span = self._counts_by_role, len(self.counts) + 1
-        pairs, owners = np.unique(relations * span + answer_counts, return_inverse=True)
-        ends = self._role_bounds[pairs // span + 1]
-        as_many, more = ends - np.searchsorted(keys, pairs), ends - np.searchsorted(keys, pairs + 1)
-        return ((more + 0.5) / (as_many + 1))[owners]
+        bounds, chances = self._chances_of_more
+        return chances[np.minimum(bounds[relations] + answer_counts, bounds[relations + 1] - 1)]
 
     @cached_property
-    def _counts_by_role(self) -> Ids:
-        return np.sort(self._known.relations * (len(self.counts) + 1) + self._known.counts)
+    def _chances_of_more(self) -> tuple[Ids, Floats]:
+        """For each role, from no answers up to one more than any of its queries has."""
+        roles, counts = self._known.relations, self._known.counts
+        sizes = highest(roles, counts, self._span) + 2
+        bounds = np.append(0, np.cumsum(sizes))
+        exactly = np.bincount(bounds[roles] + counts, minlength=bounds[-1])
+        more = np.repeat(self._role_bounds[1:], sizes) - np.cumsum(exactly)
+        return bounds, (more + 0.5) / (more + exactly + 1)
 
     def plausible_entities(self, relation: int) -> Flags:
         """Those that have this role, or one that often comes with it."""
-        within = slice(*np.searchsorted(self._index.keys, np.array([relation, relation + 1]) * self._span))
-        telling = self._index.keys[within][self._shares[within] >= PLAUSIBLE] % self._span
+        start = self._given.starts[relation]
+        within = slice(start, start + self._given.counts[relation])
+        telling = self._given.items[within][self._shares[within] >= PLAUSIBLE]
         plausible = np.zeros(len(self.counts), bool)
         for role in (relation, *telling):
             plausible[self._known.entities[self.queries_of(role)]] = True
@@ -65,6 +66,27 @@ class RelationCooccurrence:
     def _by_role(self) -> Ids:
         roles = self._known.relations.astype(np.min_scalar_type(self._span))  # so that the sort is by radix
         return np.argsort(roles, kind="stable")
+
+
+@loop(2 * FACTS)
+def _weigh_roles(
+    entities: Ids, relations: Ids, roles: Lists, given: Lists, shares: Floats, best: Floats, means: Floats
+) -> None:
+    for row in range(len(entities)):
+        entity, asked = entities[row], relations[row]
+        if row and entity == entities[row - 1] and asked == relations[row - 1]:
+            best[row], means[row] = best[row - 1], means[row - 1]
+            continue
+        taken, others = min(roles.counts[entity], _ROLES_PER_ENTITY), 0
+        for place in range(taken):
+            role = roles.items[roles.starts[entity] + spread(place, roles.counts[entity], taken)]
+            others += int(role != asked)
+            pair = place_of(given, asked, role)
+            if pair >= 0:
+                best[row] = max(best[row], shares[pair])
+                means[row] += shares[pair]
+        if others:
+            means[row] /= np.float32(others)
 
 
 def count_cooccurrence(finder: PathFinder) -> Arrays:

@@ -9,10 +9,9 @@ from intse.graph.graph import Arrays, Facts, Ids, Vocabulary
 from intse.graph.types import RelationTypes
 from intse.rules.arrays import Flags
 from intse.rules.constraints import Constraints
-from intse.rules.extended_paths import ExtendedFinder
 from intse.rules.overlap import Overlap, choose_overlap_paths
 from intse.rules.path_rules import PathRules, count_rules
-from intse.rules.paths import PathFinder
+from intse.rules.paths import ExtendedFinder, PathFinder
 from intse.rules.relation_cooccurrence import RelationCooccurrence, count_cooccurrence
 from intse.rules.traits import ExtendedTraits, Traits, count_traits
 

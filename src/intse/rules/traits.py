@@ -11,9 +11,11 @@ import numpy as np
 
 from intse.graph.answers import AnswerIndex, concatenated_ranges
 from intse.graph.graph import Arrays, Facts, Ids
-from intse.rules.arrays import Floats, SparseRows, best_in_groups, blocks, padded
+from intse.rules.arrays import Floats, best_in_groups, blocks, padded
+from intse.rules.compiling import FACTS, loop
+from intse.rules.lists import Lists, SparseRows, listing, place_of
 from intse.rules.nearest_rows import affordable_table, strongest_overlaps
-from intse.rules.path_rules import LEAST_HITS, confidence
+from intse.rules.path_rules import DOUBT, LEAST_HITS, confidence
 from intse.rules.paths import PathFinder
 
 _PREMISES, _PEERS = 32, 32
@@ -29,48 +31,62 @@ class Traits:
 
     def premises(self, directed: Facts) -> tuple[Ids, Ids, Ids, Ids]:
         """Other traits of the tail that go with this one: rows, traits, hits and holders, surest first."""
-        asked, traits = self._traits(directed)
-        owners, rules = self._ranges("trait_bounds", traits)
-        premises = self._arrays["trait_premises"].take(rules).astype(np.int64)
-        held = self._holding(premises, directed[asked, 2].take(owners))
+        traits, arrays = self._finder.queries(directed[:, 0], directed[:, 1]), self._arrays
+        rows, rules = self._held(directed[:, 2], traits, "trait_bounds", "trait_premises", lists_traits=True)
+        premises = arrays["trait_premises"].take(rules)
         # A trait that links the tail to the head is a direct link, which is weighed elsewhere.
-        held = held[self._finder.known.entities[premises[held]] != directed[asked[owners[held]], 0]]
-        hits, holders = self._arrays["trait_hits"][rules[held]], self._arrays["trait_sizes"][premises[held]]
-        return asked[owners[held]], premises[held], hits, holders
+        kept = self._finder.known.entities.take(premises) != directed[:, 0].take(rows)
+        rows, rules, premises = rows[kept], rules[kept], premises[kept]
+        return rows, premises, arrays["trait_hits"].take(rules), arrays["trait_sizes"].take(premises)
 
     def peers(self, directed: Facts) -> tuple[Ids, Floats, Floats]:
         """Rows and likenesses of the tail's peers that have this trait, and each row's total likeness."""
-        asked, traits = self._traits(directed)
-        owners, places = self._ranges("peer_bounds", directed[asked, 2])
-        held = self._holding(traits.take(owners), self._arrays["peers"].take(places))
-        return (
-            asked[owners[held]],
-            self._arrays["peer_likeness"][places[held]],
-            self._arrays["peer_totals"][directed[:, 2]],
-        )
+        traits, tails = self._finder.queries(directed[:, 0], directed[:, 1]), directed[:, 2]
+        rows, places = self._held(traits, tails, "peer_bounds", "peers", lists_traits=False)
+        return rows, self._arrays["peer_likeness"].take(places), self._arrays["peer_totals"][tails]
 
     def answers(self, entities: Ids, relations: Ids) -> SparseRows:
         """(queries, entities): the summed confidence of an entity's traits that go with answering."""
         asked, traits = self._finder.find_queries(entities, relations)
-        owners, rules = self._ranges("trait_bounds", traits)
+        bounds = self._arrays["trait_bounds"]
+        owners, rules = concatenated_ranges(bounds[traits], bounds[traits + 1] - bounds[traits])
         premises = self._arrays["trait_premises"][rules]
         confidences = confidence(self._arrays["trait_hits"][rules], self._arrays["trait_sizes"][premises])
-        return self._finder.summed_answers(asked[owners], premises, confidences, len(entities))
+        return self._finder.summed_answers(
+            asked[owners], premises.astype(np.int64), confidences, len(entities)
+        )
 
     @cached_property
     def _profile_lengths(self) -> Floats:
         _, holders, weights = _weighted_holdings(self._finder.known)
         return _lengths(holders, weights, self._finder.entity_count)
 
-    def _traits(self, directed: Facts) -> tuple[Ids, Ids]:
-        return self._finder.find_queries(directed[:, 0], directed[:, 1])
+    def _held(self, others: Ids, owners: Ids, bounds: str, listed: str, *, lists_traits: bool) -> Ids:
+        """(2, found) rows and places: the listed traits that an entity has, or holders of a trait."""
+        lists, holders = (self._arrays[bounds], self._arrays[listed]), self._finder.links.answers
+        return listing(
+            lambda found: _list_held(others, owners, *lists, lists_traits, holders, found),
+            2,
+            max(_PREMISES, _PEERS) * len(owners),
+        )
 
-    def _ranges(self, name: str, rows: Ids) -> tuple[Ids, Ids]:
-        bounds = self._arrays[name]
-        return concatenated_ranges(bounds[rows], bounds[rows + 1] - bounds[rows])
 
-    def _holding(self, traits: Ids, entities: Ids) -> Ids:
-        return self._finder.find_links(traits, entities)[0]
+@loop(4 * FACTS)
+def _list_held(
+    others: Ids, owners: Ids, bounds: Ids, listed: Ids, lists_traits: bool, holders: Lists, found: Ids
+) -> int:
+    size = 0
+    for row in range(len(owners)):
+        if owners[row] < 0 or others[row] < 0:
+            continue
+        for place in range(bounds[owners[row]], bounds[owners[row] + 1]):
+            if size < found.shape[1]:  # it is written over unless it is held, which saves a branch
+                found[0, size], found[1, size] = row, place
+            if lists_traits:
+                size += int(place_of(holders, listed[place], others[row]) >= 0)
+            else:
+                size += int(place_of(holders, others[row], listed[place]) >= 0)
+    return size
 
 
 class ExtendedTraits(Traits):
@@ -94,7 +110,7 @@ def _find_peers(finder: PathFinder, new: Ids, trained_lengths: Floats) -> Arrays
     """Among the trained entities, whose profiles have these lengths."""
     lengths = padded(trained_lengths, finder.entity_count)
     lengths[len(trained_lengths) :] = lengths[new] = np.inf
-    found = [(new[:0], new[:0], np.empty(0))]
+    found = [(new[:0], np.empty(0, np.int32), np.empty(0))]
     for block in blocks(len(new), _ENTITIES_AT_ONCE):
         some, own = new[block], finder.known.leaving(new[block])
         queries, neighbours = own.answers_at(np.arange(len(own)))
@@ -102,12 +118,12 @@ def _find_peers(finder: PathFinder, new: Ids, trained_lengths: Floats) -> Arrays
         rows, holder_counts = np.searchsorted(some, own.entities[queries]), finder.known.counts[traits]
         weights = _trait_weights(holder_counts) * (holder_counts >= LEAST_HITS)
         products = weights**2 / _lengths(rows, weights, len(some))[rows]
-        table = finder.summed_answers(rows, traits, products, len(some)).tocoo()
-        likeness = table.data / lengths[table.col]
+        table = finder.summed_answers(rows, traits, products, len(some))
+        rows, likeness = table.rows, table.values / lengths[table.columns]
         alike = np.flatnonzero(likeness >= _LEAST_LIKENESS)
-        order, places = best_in_groups(table.row[alike], likeness[alike])
+        order, places = best_in_groups(rows[alike], likeness[alike])
         best = alike[order[places < _PEERS]]
-        found.append((some[table.row[best]], table.col[best], likeness[best]))
+        found.append((some[rows[best]], table.columns[best], likeness[best]))
     entities, peers, likeness = map(np.concatenate, zip(*found, strict=True))
     return _peer_arrays(
         np.append(0, np.cumsum(np.bincount(entities, minlength=len(lengths)))), peers, likeness
@@ -120,13 +136,11 @@ def count_traits(finder: PathFinder) -> Arrays:
 
     holders = affordable_table(traits, entities, np.ones(len(traits)), (len(known), count))
     sizes = np.diff(holders.indptr)
-    bounds, premises, hits = strongest_overlaps(
-        holders, LEAST_HITS, lambda hits, premises: confidence(hits, sizes[premises]), _PREMISES
-    )
+    bounds, premises, hits = strongest_overlaps(holders, LEAST_HITS, 1 / (sizes + DOUBT), _PREMISES)
 
     weights /= _lengths(entities, weights, count)[entities]
     profiles = affordable_table(entities, traits, weights, (count, len(known)))
-    peers = strongest_overlaps(profiles, _LEAST_LIKENESS, lambda cosines, _: cosines, _PEERS)
+    peers = strongest_overlaps(profiles, _LEAST_LIKENESS, np.ones(count), _PEERS)
     return {
         "trait_bounds": bounds,
         "trait_premises": premises,

@@ -24,15 +24,19 @@ def unexplained_neighbours(statistics: GraphStatistics, directed: Facts) -> tupl
     facts = np.flatnonzero(_passes_neighbours_on(statistics)[directed[:, 1]])
     if not len(facts):
         return unexplained, explained
-    known, (entities, relations, answers) = statistics.known, directed[facts].T
+    finder, (entities, relations, answers) = statistics.finder, directed[facts].T
     # Candidates of one query share the work, but a known answer must not explain its own neighbours away.
-    left_out = np.where(known.holds(directed[facts]), answers, -1)
-    queries, owners = np.unique(np.column_stack([entities, relations, left_out]), axis=0, return_inverse=True)
-    counts, neighbours = _unexplained_by_query(statistics, *queries.T)
+    left_out = np.where(finder.holds(directed[facts]), answers, -1)
+    span, count = 2 * statistics.relation_count, statistics.entity_count
+    keys = (entities * span + relations) * (count + 1) + left_out + 1
+    _, firsts, owners = np.unique(keys, return_index=True, return_inverse=True)
+    counts, neighbours = _unexplained_by_query(
+        statistics, entities[firsts], relations[firsts], left_out[firsts]
+    )
 
     rows, places = concatenated_ranges((np.cumsum(counts) - counts)[owners], counts[owners])
     second_steps = statistics.overlap.paths[relations[rows], 0, 1]
-    has_it = known.holds(np.column_stack([neighbours[places], second_steps, answers[rows]]))
+    has_it = finder.holds(np.column_stack([neighbours[places], second_steps, answers[rows]]))
     unexplained[facts], explained[facts] = counts[owners], totals(rows, has_it, len(facts))
     return unexplained, explained
 
@@ -47,7 +51,9 @@ def _unexplained_by_query(
     starts, counts = known.ranges(entities, relations)
     pairs, links = sampled_ranges(starts[queries], counts[queries], _MOST_ANSWERS)
     answers = known.answers[links]
-    has_it = known.holds(np.column_stack([neighbours[pairs], second_steps[queries[pairs]], answers]))
+    has_it = statistics.finder.holds(
+        np.column_stack([neighbours[pairs], second_steps[queries[pairs]], answers])
+    )
     is_left = totals(pairs, has_it & (answers != left_out[queries[pairs]]), len(neighbours)) == 0
     return np.bincount(queries[is_left], minlength=len(entities)), neighbours[is_left]
 
