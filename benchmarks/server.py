@@ -12,6 +12,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from operator import itemgetter
 from urllib.parse import urlencode
 
 import numpy as np
@@ -20,8 +21,8 @@ from printing import print_table
 import intse
 
 CLIENTS = 32
-QUERIES = 200
-REQUESTS_EACH = 50
+ALONE = 200  # requests by one client
+REQUESTS_EACH = 60
 SECONDS_EACH_STAGE = 4
 
 
@@ -53,23 +54,40 @@ def within_time(items):
             return
 
 
-def expected_answers(run):
-    """Tail and head queries in turn, each as its address and the library's own answer."""
+def expected_answers(run, count):
+    """Distinct queries of held-out facts, each as its address and the library's own answers."""
     graph = run.graph
-    facts = np.random.default_rng(0).permutation(graph.test if len(graph.test) else graph.train)[:QUERIES]
+    facts = graph.label(graph.test if len(graph.test) else graph.train)
+    distinct = list(dict.fromkeys(query for h, r, t in facts for query in ((h, r, None), (None, r, t))))
     queries = [
-        {"relation": relation, **({"tail": tail} if number % 2 else {"head": head})}
-        for number, (head, relation, tail) in enumerate(graph.label(facts))
+        distinct[row % len(distinct)]
+        for row in np.random.default_rng(0).permutation(max(count, len(distinct)))
     ]
-    run.predict(**queries[0])  # loads the model
+    found = run._predictor.predict(queries[:count], top=10, include_known=False)
+    parts = [
+        {k: v for k, v in zip(("head", "relation", "tail"), query, strict=True) if v} for query in queries
+    ]
     return [
-        (f"/api/predict?{urlencode(query)}", [answer.to_dict() for answer in run.predict(**query)])
-        for query in within_time(queries)
+        (f"/api/predict?{urlencode(query)}", [answer.to_dict() for answer in answers])
+        for query, answers in zip(parts, found, strict=False)
     ]
+
+
+def are_alike(answers, expected):
+    """Sums are rounded differently in batches of different sizes, and that may reorder a tie."""
+    figure = "probability" if expected and "probability" in expected[0] else "score"
+    figures = [[row[figure] for row in rows] for rows in (answers, expected)]
+    if len(answers) != len(expected) or not np.allclose(*figures, rtol=1e-4, atol=1e-9):
+        return False
+    fact = itemgetter("head", "relation", "tail")
+    return all(
+        fact(answer) == fact(own) or np.isclose(figures[1], own[figure], rtol=1e-4).sum() > 1
+        for answer, own in zip(answers, expected, strict=True)
+    )
 
 
 def client(port, cases):
-    """The outcome and milliseconds of each request, over one connection."""
+    """The body, if any, the expected answers and the milliseconds of each request, over one connection."""
     results = []
     with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=10)) as connection:
         for address, expected in within_time(cases):
@@ -78,17 +96,11 @@ def client(port, cases):
                 connection.request("GET", address)
                 response = connection.getresponse()
                 body = response.read()
-                outcome = (
-                    "error"
-                    if response.status != 200
-                    else "right"
-                    if json.loads(body) == expected
-                    else "wrong"
-                )
+                body = body if response.status == 200 else None
             except (OSError, http.client.HTTPException):
-                outcome = "error"
+                body = None
                 connection.close()
-            results.append((outcome, 1000 * (time.perf_counter() - start)))
+            results.append((body, expected, 1000 * (time.perf_counter() - start)))
     return results
 
 
@@ -99,19 +111,21 @@ def measure(port, workloads):
             result for some in clients.map(lambda cases: client(port, cases), workloads) for result in some
         ]
     rate = len(results) / (time.perf_counter() - start)
-    outcomes, times = zip(*results, strict=True)
-    latencies = (f"{latency:.1f}" for latency in np.quantile(times, [0.5, 0.95]))
-    return len(workloads), *latencies, f"{rate:,.0f}", len(results) - outcomes.count("right")
+    faults = sum(body is None or not are_alike(json.loads(body), expected) for body, expected, _ in results)
+    latencies = np.quantile([milliseconds for *_, milliseconds in results], [0.5, 0.95])
+    return len(workloads), *(f"{latency:.1f}" for latency in latencies), f"{rate:,.0f}", faults
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", help="a folder that `intse train` wrote")
     folder = parser.parse_args().run
-    cases = expected_answers(intse.load(folder))
-    draws = np.random.default_rng(1).integers(len(cases), size=(CLIENTS, REQUESTS_EACH))
+    cases = expected_answers(intse.load(folder), ALONE + CLIENTS * REQUESTS_EACH)
     with serving(folder) as port:
-        rows = [measure(port, [cases]), measure(port, [[cases[case] for case in own] for own in draws])]
+        rows = [
+            measure(port, [cases[:ALONE]]),
+            measure(port, [cases[ALONE + n :: CLIENTS] for n in range(CLIENTS)]),
+        ]
     print_table(
         ("Clients", "Median, ms", "95% within, ms", "Queries a second", "Errors and wrong answers"), rows
     )

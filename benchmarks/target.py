@@ -15,7 +15,6 @@ from printing import print_table
 import intse
 from intse.evaluation.baselines import overlap_ranks, popularity_ranks
 from intse.graph.answers import AnswerIndex
-from intse.graph.types import relation_types
 from intse.io.reading import read_triples
 from intse.rules.statistics import GraphStatistics
 
@@ -38,8 +37,7 @@ def predicted_mrr(run, facts, every_hidden):
 
 def baseline_mrrs(graph, facts, every_hidden):
     graph = replace(graph, train=graph.facts)
-    types = relation_types(graph.entities, graph.train, len(graph.relations))
-    statistics = GraphStatistics(graph.sizes, graph.train, {}, types=types)
+    statistics = GraphStatistics.of(graph, graph.train, {})
     known = AnswerIndex(np.concatenate([graph.train, graph.ids(every_hidden)]), *graph.sizes)
     asked = graph.ids(facts)
     return [

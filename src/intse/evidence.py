@@ -13,13 +13,13 @@ from intse.evaluation.measuring import HELD_OUT, affordable_facts
 from intse.evaluation.metrics import ranked_facts
 from intse.evaluation.reliability import reliability
 from intse.evaluation.scorer import Scorer
+from intse.evaluation.threads import in_threads
 from intse.graph.answers import AnswerIndex
 from intse.graph.graph import Arrays, Graph
-from intse.graph.types import relation_types
 from intse.hardware import free_memory
 from intse.models import Model
 from intse.progress import Progress, Update
-from intse.rerank.anchoring import anchored, draw_anchors
+from intse.rerank.anchoring import Anchors
 from intse.rerank.calibrated import CalibratedReranker
 from intse.rerank.calibration import calibrate
 from intse.rerank.curve import sigmoid
@@ -67,29 +67,23 @@ def fit_evidence(
         return None
 
     progress(Update("Counting paths", 0))
-    types = relation_types(graph.entities, graph.train, len(graph.relations))
-    choices = choices_in(inherited) if inherits else {}
-    mapped = scorer.model.entities.is_mapped
-    statistics = GraphStatistics(graph.sizes, graph.train, choices, settings.seed, types, mapped)
-    counts = statistics.counts()  # first, so that the memory that counting takes is given back
+    choices, mapped = choices_in(inherited) if inherits else {}, scorer.model.entities.is_mapped
+    statistics = GraphStatistics.of(graph, graph.train, choices, settings.seed, mapped)
+    counts = statistics.counts(in_threads)  # first, so that the memory that counting takes is given back
     if inherits:
-        arrays = _restated(inherited, settings.missing_share)
-        reranker = CalibratedReranker.of(arrays, scorer, statistics)
-        return Evidence(counts, arrays, _ranks_with_evidence(reranker, graph, ranks, progress))
+        parents = CalibratedReranker.of(inherited, scorer, statistics)
+        reranker = replace(
+            parents, calibration=parents.calibration.restated(settings.missing_share), anchors=None
+        )
+        return Evidence(counts, reranker.arrays(), _ranks_with_evidence(reranker, graph, ranks, progress))
 
     false, rng = graph.ids(graph.verdicts.false), np.random.default_rng(settings.seed)
     learnt = learn(scorer, statistics, graph.valid, false, settings.missing_share, rng, progress)
-    reranker = learnt.reranker
-    evidence_ranks = _ranks_with_evidence(reranker, graph, ranks, progress)
-    reranker, anchors = _for_every_fact(learnt, graph, settings.missing_share) if refits else (reranker, {})
+    evidence_ranks = _ranks_with_evidence(learnt.reranker, graph, ranks, progress)
+    reranker = _for_every_fact(learnt, graph, settings.missing_share) if refits else learnt.reranker
     curve = fit_new_entity_curve(reranker, graph.entities, graph.valid, np.random.default_rng(settings.seed))
-    reranker = replace(reranker, new_entity_curve=curve)
-    described = {
-        "bins": _reliability(learnt, graph),
-        "validation_facts": np.array(len(graph.valid)),
-        "missing_share": np.array(settings.missing_share),
-    }
-    return Evidence(counts, reranker.arrays() | described | anchors, evidence_ranks)
+    reranker = replace(reranker, new_entity_curve=curve, bins=_reliability(learnt, graph))
+    return Evidence(counts, reranker.arrays(), evidence_ranks)
 
 
 def inheritance(reranker: Arrays, counts: Arrays, parent: Graph, graph: Graph) -> Arrays:
@@ -106,7 +100,9 @@ def refitted(
 ) -> tuple[Arrays, Arrays]:
     """The counts and the re-ranker, for a model that has now trained on every fact of the graph."""
     statistics = GraphStatistics(graph.sizes, graph.facts, choices_in(counts), seed)
-    return statistics.counts(), anchored(reranker, CalibratedReranker.of(reranker, scorer, statistics))
+    return statistics.counts(in_threads), CalibratedReranker.of(
+        reranker, scorer, statistics
+    ).after_refit().arrays()
 
 
 def _why_unaffordable(model: Model, graph: Graph) -> str | None:
@@ -120,25 +116,13 @@ def _why_unaffordable(model: Model, graph: Graph) -> str | None:
     return None
 
 
-def _restated(arrays: Arrays, missing_share: float) -> Arrays:
-    """An inherited re-ranker, for the share of missing facts that is stated now."""
-    before = arrays["missing_share"].item()
-    factor = missing_share / (1 - missing_share) / (before / (1 - before))
-    return {
-        **arrays,
-        "offsets": arrays["offsets"] + np.log(factor),
-        "mirror_odds": arrays["mirror_odds"] * factor,
-        "missing_share": np.array(missing_share),
-    }
-
-
-def _for_every_fact(learnt: Learnt, graph: Graph, missing_share: float) -> tuple[CalibratedReranker, Arrays]:
+def _for_every_fact(learnt: Learnt, graph: Graph, missing_share: float) -> CalibratedReranker:
     """A single file's last stage trains on every fact, so none of them is a candidate any longer."""
     trained = np.concatenate([graph.train, graph.test])
     sample = learnt.sample.knowing(AnswerIndex(trained, *graph.sizes))
     calibration = calibrate(sample, learnt.logits, trained, graph.valid, graph.sizes, missing_share)
-    anchors = draw_anchors(sample, learnt.logits, calibration.curve)
-    return replace(learnt.reranker, calibration=calibration), anchors
+    anchors = Anchors.drawn_from(sample, learnt.logits, calibration.curve)
+    return replace(learnt.reranker, calibration=calibration, anchors=anchors)
 
 
 def _ranks_with_evidence(

@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -162,36 +163,13 @@ class Run:
 
             labels = read_labels(candidates, encoding=options.get("encoding"))
         if type is not None or types is not None:
+            from intse.answers.typed import labels_of_type
+
             if any(query[1] is None for query in asked):
                 raise IntseError("A type limits entities, so it needs a relation in every query.")
-            labels = self._of_type(type, types, type_column, labels)
-        return _results(
-            self._predictor.predict(asked, top=top, include_known=include_known, candidates=labels)
-        )
-
-    def _of_type(
-        self, type: str | None, types: Data, column: str | int | None, among: list[str] | None
-    ) -> list[str]:
-        from intse.io.reading import read_labels_of_type
-
-        entities = self.graph.entities
-        if types is None and entities.types:
-            by_label = {**entities.types, **self._predictor.types_of_new_entities()}
-            types = [(label, kind) for label, kinds in by_label.items() for kind in kinds]
-        if type is None or types is None:
-            raise IntseError("Give both --type and --types, a file with rows of a label and its type.")
-        ids = set(
-            entities.find(
-                read_labels_of_type(types, type, type_column=column, labels=entities.labels)
-            ).tolist()
-        ) - {-1}
-        if among is not None:
-            ids &= set(map(entities.id_of, among))
-        if not ids:
-            raise IntseError(
-                f"No {'candidate' if among else 'entity of this graph'} has the type {type!r:.80}."
-            )
-        return [entities.labels[entity] for entity in ids]
+            labels = labels_of_type(self._predictor, type, types, type_column, labels)
+        found = self._predictor.predict(asked, top=top, include_known=include_known, candidates=labels)
+        return _results(chain.from_iterable(found))
 
     def score(self, facts: Data, **options: Unpack[ReadOptions]) -> Results:
         """One result for each row of a file, table or iterable of facts, in order."""
@@ -298,13 +276,10 @@ class Run:
 
     @cached_property
     def _statistics(self) -> GraphStatistics:
-        from intse.graph.types import relation_types
         from intse.rules.statistics import GraphStatistics
 
-        graph, facts = self.graph, self._saved.trained_facts
-        types = relation_types(graph.entities, facts, len(graph.relations))
-        mapped = self.model.entities.is_mapped if self.settings.side_units else None
-        return GraphStatistics(graph.sizes, facts, self._saved.counts, self.settings.seed, types, mapped)
+        saved, mapped = self._saved, self.model.entities.is_mapped if self.settings.side_units else None
+        return GraphStatistics.of(self.graph, saved.trained_facts, saved.counts, self.settings.seed, mapped)
 
     def _relation_id(self, relation: str | None) -> int | None:
         """None for every relation."""

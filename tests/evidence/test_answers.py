@@ -85,7 +85,7 @@ def test_every_new_fact_is_suggested_once_and_no_known_one(fixture, request):
 
 def test_a_large_search_asks_plausible_queries_in_small_chunks_and_reports_first(refitted, monkeypatch):
     monkeypatch.setattr(suggestion, "_LEAST_CANDIDATES", 100)
-    monkeypatch.setattr(search, "_QUERIES_AT_ONCE", 16)
+    monkeypatch.setattr(search, "_CANDIDATES_AT_ONCE", 500)
     events, shortlists = [], Retriever.shortlists
     monkeypatch.setattr(
         Retriever,
@@ -96,7 +96,7 @@ def test_a_large_search_asks_plausible_queries_in_small_chunks_and_reports_first
     sizes = [event for event in events if isinstance(event, int)]
     assert triples(found) == [("person0", "speaks", "language0")]
     assert (events[0].done, events[-1].done) == (0, 1)
-    assert max(sizes) == 16
+    assert max(sizes) == 15
     assert sum(sizes) == 3 * 48 + 6  # people are asked about three relations, and towns about one
 
 

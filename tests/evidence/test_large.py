@@ -79,11 +79,29 @@ def test_a_search_of_part_of_the_graph_says_so_everywhere(tmp_path, monkeypatch,
     assert run.suggest().note is None
     monkeypatch.setattr(suggestion, "_MOST_VALUES", 1)
     monkeypatch.setattr(suggestion, "_LEAST_QUERIES", 8)
+    monkeypatch.setattr(suggestion, "_MOST_PLANNED", 8)
     found = run.suggest(top=1000)
     assert found.note.startswith("The search covers 8 of ")
     assert found.note in caplog.text
     assert found.note in run.report().read_text("utf-8")
     assert not any(fact.head.startswith("person") and fact.tail.startswith("person") for fact in found)
+
+
+def test_a_screened_search_finds_the_few_queries_that_lack_an_answer(tmp_path, monkeypatch):
+    """Of 600 people, each likes the one that they know. Ten of those facts are missing."""
+    facts = [(f"p{n}", "knows", f"q{n}") for n in range(600)]
+    facts += [(f"p{n}", "likes", f"q{n}") for n in range(10, 600)]
+    facts += [(f"p{n}", "lives_in", f"town{n % 7}") for n in range(600)]
+    valid = facts[600::20] + facts[210:600:100]
+    run = intse.train({"train": sorted(set(facts) - set(valid)), "valid": valid}, tmp_path, **TRAINING)
+    whole = run.suggest(top=10)
+    monkeypatch.setattr(suggestion, "_USUAL_VALUES", 1)
+    monkeypatch.setattr(suggestion, "_LEAST_QUERIES", 300)
+    found = run.suggest(top=10)
+    assert (whole.note, found.note[:31]) == (None, "The search covers 300 of 1,788 ")
+    missing = {(f"p{n}", "likes", f"q{n}") for n in range(10)}
+    for each in (whole, found):
+        assert {(fact.head, fact.relation, fact.tail) for fact in each} == missing
 
 
 def test_weights_are_mapped_and_changing_them_changes_no_file(tmp_path):

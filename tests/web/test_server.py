@@ -3,6 +3,7 @@ import re
 import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -11,6 +12,7 @@ from web.sample import BORN_IN, CLOSING_TAGS, ITS_PATH, MARKUP, MISSING, PEOPLE,
 
 from intse import IntseError
 from intse.web import schema
+from intse.web.batching import Batcher
 from intse.web.guard import MOST_BODY_BYTES
 from intse.web.server import listen
 
@@ -31,6 +33,12 @@ def plain(results):
     return [result.to_dict() for result in results]
 
 
+def nearly(results):
+    """Sums are rounded differently in batches of different sizes."""
+    figures = "score", "probability"
+    return [row | {key: pytest.approx(row[key], rel=1e-4) for key in figures} for row in plain(results)]
+
+
 @pytest.mark.parametrize("blank", FACT)
 def test_predict_gives_what_the_library_gives(client, run, blank):
     asked = {part: label for part, label in FACT.items() if part != blank} | {"top": 2, "include_known": True}
@@ -42,7 +50,7 @@ def test_predict_gives_what_the_library_gives(client, run, blank):
 def test_a_batch_is_answered_query_by_query(client, run):
     queries = [QUERY, {"relation": BORN_IN, "tail": "city 3"}]
     answers = client.post("/api/predict", json={"queries": queries, "top": 3}).json()
-    assert answers == [plain(run.predict(**query, top=3)) for query in queries]
+    assert answers == [nearly(run.predict(**query, top=3)) for query in queries]
 
 
 def test_score_keeps_the_order_and_has_null_for_an_unknown_label(client, run):
@@ -127,7 +135,25 @@ def test_clients_at_once_each_get_their_own_answer(client, run):
     queries = [{"head": person, "relation": "P27"} for person in PEOPLE[:32]]
     with ThreadPoolExecutor(len(queries)) as clients:
         answers = list(clients.map(lambda query: client.get("/api/predict", params=query).json(), queries))
-    assert answers == [plain(run.predict(**query)) for query in queries]
+    assert answers == [nearly(run.predict(**query)) for query in queries]
+
+
+def test_waiting_questions_go_together_by_kind_and_a_bad_one_fails_alone():
+    batches, is_free = [], threading.Event()
+
+    def divided(numbers, dividend):
+        batches.append(numbers)
+        return [dividend // number for number in numbers]
+
+    with ThreadPoolExecutor(1) as worker:
+        worker.submit(is_free.wait)
+        batcher = Batcher(worker, divided)
+        *replies, bad, dropped = [batcher.ask(*asked) for asked in ((1, 6), (2, 8), (3, 6), (0, 8), (6, 6))]
+        dropped.cancel()
+        is_free.set()
+    assert [reply.result() for reply in replies] == [6, 4, 2]
+    assert isinstance(bad.exception(), ZeroDivisionError)
+    assert batches == [[1, 3], [2, 0], [2], [0]]
 
 
 @pytest.mark.parametrize(

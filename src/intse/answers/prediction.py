@@ -11,7 +11,7 @@ import numpy as np
 from intse.errors import IntseError
 from intse.evaluation.fact_scores import tail_scores, two_way_scores
 from intse.evaluation.scorer import Scorer
-from intse.graph.answers import AnswerIndex, as_facts, both_directions
+from intse.graph.answers import AnswerIndex, both_directions
 from intse.graph.graph import Facts, Graph, Ids, Query
 from intse.hardware import ordinary_torch
 from intse.rerank.retrieval import Retriever
@@ -68,9 +68,14 @@ class Predictor:
 
     @ordinary_torch()
     def predict(
-        self, queries: Sequence[Query], *, top: int, include_known: bool, candidates: Iterable[str] | None
-    ) -> list[Prediction]:
-        """The best answers to each query in turn, best first. A query has None for the part to find."""
+        self,
+        queries: Sequence[Query],
+        *,
+        top: int,
+        include_known: bool,
+        candidates: Iterable[str] | None = None,
+    ) -> list[list[Prediction]]:
+        """The best answers to each query, best first. A query has None for the part to find."""
         check_top(top)
         if any(query.count(None) != 1 for query in queries):
             raise IntseError("Give exactly two of head, relation and tail; the third is what is predicted.")
@@ -93,7 +98,7 @@ class Predictor:
             among = self._among(_RELATION, labels)
             for row in rows.tolist():
                 answers[row] = self._best_relations(asked[row], among, top, include_known)
-        return [prediction for row in sorted(answers) for prediction in answers[row]]
+        return [answers.get(row, []) for row in range(len(queries))]
 
     def score(self, heads: Sequence[str], relations: Sequence[str], tails: Sequence[str]) -> list[Prediction]:
         """One prediction for each row, in order."""
@@ -162,16 +167,13 @@ class Predictor:
             for_head = asked[block, _HEAD] < 0
             entities = np.where(for_head, asked[block, _TAIL], asked[block, _HEAD])
             relations = asked[block, _RELATION] + for_head * relation_count
-            keys = shortlisted = np.empty(0, np.int64)
-            if width:
-                rows, answers, *_ = self.retriever.shortlists(entities, relations, width, among)
-                keys = shortlisted = rows * entity_count + answers
+            lists = [self.retriever.shortlists(entities, relations, width, among)] if width else []
             if top > width:
-                rows, answers, *_ = by_network.shortlists(entities, relations, top, among)
-                keys = np.union1d(keys, rows * entity_count + answers)
-            rows, answers = np.divmod(keys, entity_count)
-            facts = as_facts(entities[rows], relations[rows], answers, relation_count)
-            yield from self._ranked(facts, rows, np.isin(keys, shortlisted), for_head, top, include_known)
+                lists.append(by_network.shortlists(entities, relations, top, among))
+            rows, answers, facts, *_ = map(np.concatenate, zip(*lists, strict=True))
+            _, firsts = np.unique(rows * entity_count + answers, return_index=True)
+            reranked = firsts < (len(lists[0].rows) if width else 0)
+            yield from self._ranked(facts[firsts], rows[firsts], reranked, for_head, top, include_known)
 
     def _best_relations(
         self, query: Ids, among: Ids | None, top: int, include_known: bool

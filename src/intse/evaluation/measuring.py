@@ -11,7 +11,7 @@ from intse.evaluation.metrics import Ranks, ranked_facts
 from intse.evaluation.scorer import Scorer
 from intse.graph.answers import AnswerIndex
 from intse.graph.graph import Arrays, Graph
-from intse.graph.types import relation_types
+from intse.hardware import relative_speed
 from intse.models import Model
 from intse.progress import Progress, counter
 from intse.rules.statistics import GraphStatistics
@@ -23,7 +23,7 @@ _LEAST_FACTS = 100
 
 def affordable_facts(model: Model, trained_values: int = 0) -> int:
     """How many facts of each split can be ranked, in both directions, for the work that training took."""
-    values = max(_LEAST_VALUES, trained_values)
+    values = max(int(_LEAST_VALUES * relative_speed(model.entities.device)), trained_values)
     return max(_LEAST_FACTS, values // (2 * model.working_values(model.entity_count)))
 
 
@@ -33,8 +33,8 @@ def measure(rank: Callable[..., Ranks], graph: Graph, most: int, progress: Progr
     A split of more than `most` facts is sampled, and the sample's rows come with its ranks.
     """
     known = AnswerIndex(graph.facts, *graph.sizes)
-    types = relation_types(graph.entities, graph.train, len(graph.relations))
-    statistics = GraphStatistics(graph.sizes, graph.train, {}, types=types)
+    statistics = GraphStatistics.of(graph, graph.train, {})
+    types = statistics.constraints.types
     advance = counter(progress, "Evaluating", 2 * (min(most, len(graph.valid)) + min(most, len(graph.test))))
     ranks: Arrays = {}
     for split in HELD_OUT:

@@ -1,5 +1,6 @@
 """Query vectors, kept once made. A fact is scored from both ends, and popular ends come up many times."""
 
+import math
 import threading
 
 import numpy as np
@@ -7,10 +8,9 @@ import torch
 from torch import Tensor
 
 from intse.evaluation.threads import in_threads
-from intse.graph.answers import sorted_distinct
 from intse.graph.graph import Ids
 from intse.models import Model
-from intse.rules.arrays import blocks, find_sorted
+from intse.rules.arrays import blocks, distinct, find_sorted
 
 _MOST_BYTES = 256 << 20
 _QUERIES_AT_ONCE = 512
@@ -22,37 +22,48 @@ class QueryVectors:
     def __init__(self, model: Model, memory_budget: int) -> None:
         self._model, self._lock = model, threading.Lock()
         self._rows_at_once = min(max(1, memory_budget // (4 * model.working_values(0) + 1)), _QUERIES_AT_ONCE)
-        self._forget(0)
+        self._keys, self._rows = np.empty((2, 0), np.int64)  # the sorted queries, and their rows in the table
+        self._table = self._empty(0)
 
     def find(self, entities: Ids, relations: Ids) -> tuple[Tensor, Ids]:
-        """A table of vectors, and each query's row in it."""
-        wanted = relations * self._model.entity_count + entities
+        """The distinct queries' vectors, and each query's row among them."""
+        keys, owners = distinct(relations * self._model.entity_count + entities)
+        vectors = self._empty(len(keys))
         with self._lock:
-            distinct = sorted_distinct(wanted)
-            new = np.delete(distinct, find_sorted(self._keys, distinct)[0])
-            if len(self._keys) + len(new) > len(self._table):
-                self._forget(max(len(distinct), _MOST_BYTES // (4 * self._model.entities.dimension)))
-                new = distinct
-            if len(new):
-                self._add(new)
-            return self._table, self._rows[np.searchsorted(self._keys, wanted)]
+            kept, places = find_sorted(self._keys, keys)
+            vectors[kept] = self._table[self._rows[places]]
+        if len(new := np.delete(np.arange(len(keys)), kept)):
+            vectors[new] = made = self._made(keys[new])
+            with self._lock:
+                self._keep(keys[new], made)
+        return vectors, owners
 
-    def _forget(self, room: int) -> None:
-        self._keys, self._rows = np.empty((2, 0), np.int64)
+    def _empty(self, count: int) -> Tensor:
         with torch.inference_mode(False):
-            self._table = self._model.entities.vectors().new_empty(room, self._model.entities.dimension)
+            return self._model.entities.vectors().new_empty(count, self._model.entities.dimension)
 
-    def _add(self, keys: Ids) -> None:
-        model, rows = self._model, len(self._keys) + np.arange(len(keys))
-        vectors = self._table[rows[0] : rows[-1] + 1]
+    def _made(self, keys: Ids) -> Tensor:
+        model = self._model
         relations, entities = torch.from_numpy(np.stack(np.divmod(keys, model.entity_count))).to(
-            vectors.device
+            model.entities.device
         )
 
         @torch.no_grad()
-        def make(block: slice) -> None:
-            vectors[block] = model.query(model.entities(entities[block]), model.relations(relations[block]))
+        def make(block: slice) -> Tensor:
+            return model.query(model.entities(entities[block]), model.relations(relations[block]))
 
-        in_threads(make, blocks(len(keys), self._rows_at_once))
+        count = math.ceil(len(keys) / self._rows_at_once)
+        return torch.cat(in_threads(make, blocks(len(keys), math.ceil(len(keys) / count))))
+
+    def _keep(self, keys: Ids, vectors: Tensor) -> None:
+        most = _MOST_BYTES // (4 * vectors.shape[1])
+        if len(self._keys) + len(keys) > most:
+            self._keys, self._rows, keys = self._keys[:0], self._rows[:0], keys[:most]
+        start, stop = len(self._keys), len(self._keys) + len(keys)
+        if stop > len(self._table):
+            self._table, old = self._empty(min(4 * stop, most)), self._table
+            self._table[:start] = old[:start]
+        self._table[start:stop] = vectors[: len(keys)]
         places = np.searchsorted(self._keys, keys)
-        self._keys, self._rows = np.insert(self._keys, places, keys), np.insert(self._rows, places, rows)
+        self._keys = np.insert(self._keys, places, keys)
+        self._rows = np.insert(self._rows, places, np.arange(start, stop))

@@ -8,6 +8,7 @@ from intse.evaluation.fact_scores import two_way_scores
 from intse.evaluation.scorer import Scorer
 from intse.evaluation.threads import in_threads
 from intse.graph.graph import Arrays, Facts
+from intse.rerank.anchoring import Anchors
 from intse.rerank.calibration import Calibration
 from intse.rerank.candidates import FACTS_AT_ONCE, Describer
 from intse.rerank.curve import Curve, sigmoid
@@ -26,6 +27,8 @@ class CalibratedReranker:
     shortlist_width: int
     improves_order: bool  # whether it ranks the validation facts at least as well as the network
     new_entity_curve: Curve | None = None  # from a new entity's lead to its log-odds
+    bins: Floats | None = None  # of predicted against observed shares, for a reliability diagram
+    anchors: Anchors | None = None  # kept until a refit
 
     def probabilities(self, facts: Facts, scores: Floats | None = None) -> Floats:
         """`scores` are the facts' `two_way_scores`, if the caller has them already."""
@@ -51,10 +54,24 @@ class CalibratedReranker:
         """The same, for a model and statistics that have been extended."""
         return replace(self, describer=Describer(scorer, statistics, self.describer.names))
 
+    def after_refit(self) -> "CalibratedReranker":
+        """For a network and counts that have changed since the anchors were drawn."""
+        if self.anchors is None:
+            return self
+        candidates = self.describer(self.anchors.facts)
+        logits = self.model.logits(candidates.features, candidates.facts[:, 1]).mean(0)
+        return replace(self, calibration=self.anchors.held_level(self.calibration, logits), anchors=None)
+
     def arrays(self) -> Arrays:
-        of_new = vars(self.new_entity_curve) if self.new_entity_curve else {}
+        optional = {"new": self.new_entity_curve, "anchor": self.anchors}
         return {
-            **{f"new_{name}": array for name, array in of_new.items()},
+            **{
+                f"{kind}_{name}": x
+                for kind, part in optional.items()
+                if part
+                for name, x in vars(part).items()
+            },
+            **({} if self.bins is None else {"bins": self.bins}),
             **self.model.arrays(),
             **self.calibration.arrays(),
             "feature_names": np.frombuffer("\n".join(self.describer.names).encode(), np.uint8),
@@ -73,4 +90,6 @@ class CalibratedReranker:
             arrays["shortlist_width"].item(),
             arrays["improves_order"].item(),
             Curve(arrays["new_knots"], arrays["new_slopes"]) if "new_knots" in arrays else None,
+            arrays.get("bins"),
+            Anchors(arrays["anchor_facts"], arrays["anchor_log_odds"]) if "anchor_facts" in arrays else None,
         )

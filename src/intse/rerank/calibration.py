@@ -6,7 +6,7 @@ each unknown candidate. Missing facts look like validation facts, so that ratio,
 facts for each validation fact, is the share of those candidates that are missing facts.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from intse.rules.arrays import Flags, Floats, highest, totals
 from intse.rules.mirrors import MirrorRules, count_mirrors
 from intse.rules.paths import PathFinder
 
+_NUMBERS = ("ceiling", "sharpness", "missing_share", "validation_facts")
 _SHARPNESS = 8
 _WITHOUT_CANDIDATES = -15.0  # the offset of a relation for which the search found nothing
 _MOST_UNVALIDATED = 0.1  # for the best sampled candidate of a relation with no validation facts
@@ -30,6 +31,8 @@ class Calibration:
     ceiling: float  # the highest probability that the validation facts justify
     sharpness: float  # of the bend under the ceiling: a share above 1 says that the graph lacks fewer facts
     mirrors: MirrorRules
+    missing_share: float  # as it was stated
+    validation_facts: int  # that it was fitted to
 
     def log_odds(self, finder: PathFinder, facts: Facts, logits: Floats) -> Floats:
         """`logits` has the facts as its last axis."""
@@ -44,10 +47,17 @@ class Calibration:
         log_odds[..., mirrored] = np.logaddexp(log_odds[..., mirrored], np.log(mirror_odds))
         return log_odds
 
+    def restated(self, missing_share: float) -> "Calibration":
+        factor = missing_share / (1 - missing_share) / (self.missing_share / (1 - self.missing_share))
+        mirrors = replace(self.mirrors, odds=self.mirrors.odds * factor)
+        return replace(
+            self, offsets=self.offsets + np.log(factor), mirrors=mirrors, missing_share=missing_share
+        )
+
     def arrays(self) -> Arrays:
         return {
             **vars(self.curve),
-            **{name: np.asarray(getattr(self, name)) for name in ("offsets", "ceiling", "sharpness")},
+            **{name: np.asarray(getattr(self, name)) for name in ("offsets", *_NUMBERS)},
             "mirror_keys": self.mirrors.keys,
             "mirror_odds": self.mirrors.odds,
         }
@@ -56,8 +66,8 @@ class Calibration:
     def of(cls, arrays: Arrays) -> "Calibration":
         curve = Curve(arrays["knots"], arrays["slopes"])
         mirrors = MirrorRules(arrays["mirror_keys"], arrays["mirror_odds"])
-        ceiling, sharpness = arrays["ceiling"].item(), arrays["sharpness"].item()
-        return cls(curve, arrays["trust"] > 0, arrays["offsets"], ceiling, sharpness, mirrors)
+        numbers = {name: arrays[name].item() for name in _NUMBERS}
+        return cls(curve, arrays["trust"] > 0, arrays["offsets"], mirrors=mirrors, **numbers)
 
 
 def calibrate(
@@ -84,7 +94,9 @@ def calibrate(
     mirrors, mirrored = count_mirrors(train, valid, sizes, missing_per_known, missing_per_valid)
     offsets += np.log(np.maximum(1 - mirrored / np.maximum(missing, 1e-9), missing_share))
     ceiling = (len(valid) + 1) / (len(valid) + 2)  # the rule of succession
-    return Calibration(curve, sample.validated, offsets, ceiling, _SHARPNESS, mirrors)
+    return Calibration(
+        curve, sample.validated, offsets, ceiling, _SHARPNESS, mirrors, missing_share, len(valid)
+    )
 
 
 def _unvalidated_offsets(sample: CalibrationSample, logits: Floats, due: Floats) -> Floats:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from intse.evaluation.metrics import Ranks
-from intse.graph.answers import as_facts, both_directions, is_first
+from intse.graph.answers import as_facts, both_directions
 from intse.graph.graph import Facts, Ids
 from intse.rerank.retrieval import Retriever
-from intse.rules.arrays import Flags, Floats, find_sorted, grouped, places_in_runs
+from intse.rules.arrays import Flags, Floats, distinct, find_sorted, places_in_runs
 from intse.rules.statistics import GraphStatistics
 
 _DRAWS = 8
@@ -49,7 +49,7 @@ def ranking_examples(facts: Facts, retriever: Retriever, width: int) -> RankingE
     """Against each query's whole shortlist."""
     statistics = retriever.statistics
     count, directed = statistics.entity_count, both_directions(facts, statistics.relation_count)
-    query_keys, queries = np.unique(directed[:, 1] * count + directed[:, 0], return_inverse=True)
+    query_keys, queries = distinct(directed[:, 1] * count + directed[:, 0])
     relations, entities = np.divmod(query_keys, count)
     found = retriever.shortlists(entities, relations, width)
     listed = _are_among(found.rows * count + found.answers, queries * count + directed[:, 2])
@@ -64,7 +64,7 @@ def ranking_examples(facts: Facts, retriever: Retriever, width: int) -> RankingE
     rivals, weights = (np.take_along_axis(table, best_first, 1) for table in (rivals, weights))
     targets = np.tile(np.arange(len(facts)), 2)
     examples = RankingExamples(np.vstack([facts, found.facts]), targets, queries, listed, rivals, weights)
-    return _distinct(examples, count)
+    return _compacted(examples, count)
 
 
 def for_learning(
@@ -98,19 +98,21 @@ def for_learning(
     rivals = np.hstack([rivals, len(examples.facts) + np.arange(len(drawn)).reshape(-1, draws)])
     weights = np.hstack([weights * np.diff(edges), (is_rival / (draws * chances)).reshape(-1, draws)])
     facts = np.vstack([examples.facts, drawn])
-    return _distinct(replace(examples, facts=facts, rivals=rivals, weights=weights.astype(np.float32)), count)
+    return _compacted(
+        replace(examples, facts=facts, rivals=rivals, weights=weights.astype(np.float32)), count
+    )
 
 
-def _distinct(examples: RankingExamples, entity_count: int) -> RankingExamples:
+def _compacted(examples: RankingExamples, entity_count: int) -> RankingExamples:
     """With only the candidates that are used. A fact may come up from both of its ends, and is kept once."""
     is_used = examples.weights > 0
     facts = examples.facts.take(np.append(examples.targets, examples.rivals[is_used]), 0)
-    keys, order = grouped((facts[:, 1] * entity_count + facts[:, 0]) * entity_count + facts[:, 2])
-    firsts, owners = is_first(keys), np.empty_like(order)
-    owners[order] = np.cumsum(firsts) - 1
+    keys, owners = distinct((facts[:, 1] * entity_count + facts[:, 0]) * entity_count + facts[:, 2])
+    chosen = np.empty(len(keys), np.int64)
+    chosen[owners] = np.arange(len(facts))
     rivals = np.zeros_like(examples.rivals)
     targets, rivals[is_used] = np.split(owners, [len(examples.targets)])
-    return replace(examples, facts=facts.take(order[firsts], 0), targets=targets, rivals=rivals)
+    return replace(examples, facts=facts.take(chosen, 0), targets=targets, rivals=rivals)
 
 
 def _are_among(keys: Ids, wanted: Ids) -> Flags:

@@ -14,6 +14,7 @@ from intse.rerank.candidates import Candidates
 from intse.rerank.examples import RankingExamples
 from intse.rerank.model import FOLDS, Reranker, folds_of
 from intse.rerank.sample import CalibrationSample
+from intse.rules.arrays import Floats
 
 _EXAMPLES_PER_STEP = 64
 _HIDDEN_PER_STEP, _NEGATIVES_PER_STEP = 64, 512
@@ -36,6 +37,7 @@ def fit(
     steps = int(np.clip(_EPOCHS * len(examples.targets) / _EXAMPLES_PER_STEP, _LEAST_STEPS, _MOST_STEPS))
     # An answer that missed its shortlist has hardly a rival like it, and would teach that low scores win.
     listed, hidden, negatives = map(np.flatnonzero, (examples.listed, sample.hidden, sample.negatives))
+    has_negatives = len(negatives) > 0
     size = min(_EXAMPLES_PER_STEP, len(examples.targets))
     example_draws = _draws(listed, examples.facts[examples.targets[listed]], size, rng)
     hidden_draws = _draws(hidden, sample.candidates.facts[hidden], _HIDDEN_PER_STEP, rng)
@@ -45,47 +47,44 @@ def fit(
     others = {name: weight for name, weight in reranker.weights.items() if name not in biases}
     optimizers = AdamW(biases, beta2=0.99, eps=1e-6), AdamW(others, decay=_DECAY, beta2=0.99, eps=1e-6)
     for step in range(steps):
-        loss = _order_loss(reranker, examples, candidates, *next(example_draws))
-        if len(negatives):
-            loss += _ODDS_WEIGHT * _odds_loss(reranker, sample, *next(hidden_draws), *next(negative_draws))
+        (chosen, example_counts), (hidden, hidden_counts) = next(example_draws), next(hidden_draws)
+        negatives, negative_counts = next(negative_draws)
+        queries = examples.queries[chosen]
+        contests = np.concatenate([examples.targets[chosen, None], examples.rivals[queries]], 2)
+        drawn = [(candidates, contests)]
+        if has_negatives:
+            drawn += [(sample.candidates, hidden), (sample.candidates, negatives)]
+        of_contests, *of_sample = _logits(reranker, drawn)
+        loss = _order_loss(of_contests, examples.weights[queries], example_counts)
+        if has_negatives:
+            loss += _ODDS_WEIGHT * _odds_loss(of_sample[0], hidden_counts, of_sample[1], negative_counts)
         loss.backward()
         for optimizer in optimizers:
             optimizer.step(_RATE * min((step + 1) / _WARM_UP_STEPS, 1 - step / steps))
         progress(Update("Fitting the re-ranker", (step + 1) / steps))
 
 
-def _order_loss(
-    reranker: Reranker, examples: RankingExamples, candidates: Candidates, chosen: Ids, available: Tensor
-) -> Tensor:
+def _order_loss(logits: Tensor, rival_weights: Floats, available: Tensor) -> Tensor:
     """Cross-entropy of each target, in the first column, among its weighted rivals."""
-    queries = examples.queries[chosen]
-    rows = np.concatenate([examples.targets[chosen, None], examples.rivals[queries]], 2)
-    logits = _logits(reranker, candidates, rows)
-    log_weights = F.pad(torch.from_numpy(examples.weights[queries]).log(), (1, 0))
+    log_weights = F.pad(torch.from_numpy(rival_weights).log(), (1, 0))
     losses = (logits + log_weights).logsumexp(2) - logits[..., 0]
     return (losses.mean(1) * (available > 0)).sum()
 
 
-def _odds_loss(
-    reranker: Reranker,
-    sample: CalibrationSample,
-    hidden: Ids,
-    hidden_count: Tensor,
-    negatives: Ids,
-    negative_count: Tensor,
-) -> Tensor:
-    """Binary cross-entropy over the whole sample, for each hidden fact, as these draws estimate it."""
-    logits = _logits(reranker, sample.candidates, np.hstack([hidden, negatives]))
-    of_hidden = F.softplus(-logits[:, :_HIDDEN_PER_STEP]).mean(1) * hidden_count
-    of_negatives = F.softplus(logits[:, _HIDDEN_PER_STEP:]).mean(1) * negative_count
+def _odds_loss(hidden: Tensor, hidden_count: Tensor, negatives: Tensor, negative_count: Tensor) -> Tensor:
+    """Binary cross-entropy over the whole sample, for each hidden fact, as these logits estimate it."""
+    of_hidden = F.softplus(-hidden).mean(1) * hidden_count
+    of_negatives = F.softplus(negatives).mean(1) * negative_count
     return ((of_hidden + of_negatives) / hidden_count.clamp(min=1)).sum()
 
 
-def _logits(reranker: Reranker, candidates: Candidates, rows: Ids) -> Tensor:
-    """`rows` has the folds as its first axis."""
-    flat = rows.reshape(FOLDS, -1)
-    features, relations = candidates.features.take(flat, 0), candidates.facts[flat, 1]
-    return reranker(torch.from_numpy(features), torch.from_numpy(relations)).view(rows.shape)
+def _logits(reranker: Reranker, drawn: list[tuple[Candidates, Ids]]) -> list[Tensor]:
+    """In one pass, for rows of several sets of candidates. Rows have the folds as their first axis."""
+    features = np.hstack([some.features.take(rows.reshape(FOLDS, -1), 0) for some, rows in drawn])
+    relations = np.hstack([some.facts[rows.reshape(FOLDS, -1), 1] for some, rows in drawn])
+    logits = reranker(torch.from_numpy(features), torch.from_numpy(relations))
+    parts = logits.split([rows[0].size for _, rows in drawn], 1)
+    return [part.reshape(rows.shape) for part, (_, rows) in zip(parts, drawn, strict=True)]
 
 
 def _draws(rows: Ids, facts: Facts, size: int, rng: np.random.Generator) -> Iterator[tuple[Ids, Tensor]]:

@@ -3,7 +3,6 @@
 import numpy as np
 
 from intse.graph.graph import Arrays, Ids
-from intse.rerank.anchoring import without_anchors
 from intse.rules.statistics import GraphStatistics
 
 
@@ -22,7 +21,7 @@ def renumbered_reranker(arrays: Arrays, new_ids: Ids, relation_count: int) -> Ar
     rules = np.flatnonzero((steps >= 0) & (conclusions >= 0))
     keys = (steps[rules] + 1) * relation_count + conclusions[rules]
     mirrors = {"mirror_keys": np.sort(keys), "mirror_odds": arrays["mirror_odds"][rules[np.argsort(keys)]]}
-    return {**without_anchors(arrays), "relations": embeddings, "offsets": offsets, "trust": trust, **mirrors}
+    return {**arrays, "relations": embeddings, "offsets": offsets, "trust": trust, **mirrors}
 
 
 def renumbered_choices(choices: Arrays, new_ids: Ids, statistics: GraphStatistics) -> Arrays:

@@ -9,6 +9,7 @@ import numpy as np
 
 from intse.graph.answers import AnswerIndex
 from intse.graph.graph import Facts
+from intse.hardware import relative_speed
 from intse.progress import Progress, counter
 from intse.rerank.candidates import Candidates, Describer
 from intse.rerank.retrieval import Retriever
@@ -64,7 +65,9 @@ def calibration_sample(
     relations = search.relations % relation_count
     validated = np.bincount(valid[:, 1], minlength=relation_count) > 0
 
-    affordable = _MOST_SCORES // retriever.scorer.model.working_values(statistics.entity_count)
+    scorer = retriever.scorer
+    values = _MOST_SCORES * relative_speed(scorer.device)
+    affordable = int(values / scorer.model.working_values(statistics.entity_count))
     affordable = int(np.clip(affordable, _LEAST_QUERIES, _MOST_QUERIES))
     query_counts = np.maximum(np.bincount(relations, minlength=relation_count), 1)
     chance = min(1.0, affordable / query_counts[validated].sum())
@@ -80,10 +83,10 @@ def calibration_sample(
     sampled, extra = [valid[:0]], [valid[:0]]
     for queries, found in search.only(is_sampled).batches(retriever):
         sampled.append(found.facts[found.is_new | hidden.holds(found.facts)])
-        advance(queries)
+        advance(len(queries))
     for queries, found in search.only(is_extra).batches(retriever):
         extra.append(found.facts[hidden.holds(found.facts)])
-        advance(queries)
+        advance(len(queries))
     facts = np.concatenate([*sampled, *extra, false])
     is_hidden, from_sample = hidden.holds(facts), np.arange(len(facts)) < sum(map(len, sampled))
     return CalibrationSample(

@@ -7,13 +7,12 @@ import numpy as np
 
 from intse.graph.graph import Ids
 from intse.rerank.retrieval import Retriever, Shortlists
-from intse.rules.arrays import Flags, blocks, blocks_of_work
+from intse.rules.arrays import Flags, blocks_of_work
 from intse.rules.statistics import GraphStatistics
 
 _LEAST_WIDTH = 3
 _MOST_EXTRA_WIDTH, _MOST_EXTRA_IN_HASTE = 500, 13  # for a query's known answers
-_CANDIDATES_AT_ONCE = 100_000
-_QUERIES_AT_ONCE = 4096
+_CANDIDATES_AT_ONCE, _COST_OF_A_QUERY = 250_000, 30
 
 
 @dataclass(frozen=True)
@@ -59,14 +58,11 @@ class CandidateSearch:
     def __len__(self) -> int:
         return len(self.entities)
 
-    def only(self, rows: Flags) -> "CandidateSearch":
+    def only(self, rows: Flags | Ids) -> "CandidateSearch":
         return CandidateSearch(self.entities[rows], self.relations[rows], self.widths[rows])
 
-    def batches(self, retriever: Retriever) -> Iterator[tuple[int, Shortlists]]:
-        """How many queries each batch covers, and its candidates."""
-        for block in blocks(len(self), _QUERIES_AT_ONCE):
-            # Queries of like width go together, since the widest sets the cost of them all.
-            order = block.start + np.argsort(self.widths[block], kind="stable")
-            for part in blocks_of_work(self.widths[order], _CANDIDATES_AT_ONCE):
-                entities, relations = self.entities[order[part]], self.relations[order[part]]
-                yield len(entities), retriever.shortlists(entities, relations, self.widths[order[part]])
+    def batches(self, retriever: Retriever) -> Iterator[tuple[Ids, Shortlists]]:
+        """Some of the queries, and their candidates."""
+        for block in blocks_of_work(self.widths + _COST_OF_A_QUERY, _CANDIDATES_AT_ONCE):
+            found = retriever.shortlists(self.entities[block], self.relations[block], self.widths[block])
+            yield np.arange(block.start, block.stop), found

@@ -41,6 +41,14 @@ def grouped(keys: Ids) -> tuple[Ids, Ids]:
     return packed >> bits, packed & ((1 << bits) - 1)
 
 
+def distinct(keys: Ids) -> tuple[Ids, Ids]:
+    """As `np.unique` with its inverse, and faster."""
+    keys, order = grouped(keys)
+    firsts, owners = is_first(keys), np.empty_like(order)
+    owners[order] = np.cumsum(firsts) - 1
+    return keys[firsts], owners
+
+
 def padded(values: NDArray[Any], length: int) -> NDArray[Any]:
     """A copy, with zeros after it."""
     return np.append(values, np.zeros(length - len(values), values.dtype))

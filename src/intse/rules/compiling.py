@@ -18,7 +18,7 @@ import numpy as np
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # How many rows a loop may take in plain Python: enough for one question, or the candidates that it brings.
-QUERIES, STEPS, FACTS, LOOK_UPS = 2, 5000, 2500, 50_000
+QUERIES, FACTS, LOOK_UPS, CELLS = 2, 2500, 50_000, 200_000
 
 # Counting references to arrays would take longer than the loops' own work.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
@@ -33,6 +33,10 @@ def inlined(function: Function) -> Function:
     return function
 
 
+def compile_from_now_on() -> None:
+    _is_compiling.set()
+
+
 def loop(plain_rows: int) -> Callable[[Function], Function]:
     """Once any loop has had more than its `plain_rows`, counted by its first argument, all are compiled."""
 
@@ -44,7 +48,7 @@ def loop(plain_rows: int) -> Callable[[Function], Function]:
             nonlocal rows
             rows += len(arguments[0])
             if rows > plain_rows:
-                _is_compiling.set()
+                compile_from_now_on()
             if not _is_compiling.is_set():
                 return function(*arguments)
             with _lock:

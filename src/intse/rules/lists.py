@@ -7,7 +7,7 @@ import numpy as np
 
 from intse.graph.graph import Ids
 from intse.rules.arrays import Flags, Floats, Integers
-from intse.rules.compiling import LOOK_UPS, STEPS, inlined, loop
+from intse.rules.compiling import CELLS, LOOK_UPS, inlined, loop
 
 
 class Lists(NamedTuple):
@@ -54,10 +54,12 @@ class SparseRows(NamedTuple):
 
 @inlined
 def first_at_least(items: Integers, start: int, count: int, wanted: int) -> int:
-    """In a list that is not empty; its last place if all are less. The bisection has no branch to guess."""
+    """In a list that is not empty; its last place if all are less."""
     while count > 1:
         half = count >> 1
-        start += half * (items[np.uint64(start + half - 1)] < wanted)
+        gap = np.int64(items[np.uint64(start + half - 1)]) - wanted
+        # All ones if the gap is negative. A comparison would become a branch that cannot be guessed.
+        start += half & int(gap >> 62)
         count -= half
     return start
 
@@ -92,18 +94,25 @@ def summed_lists(
     table = SparseRows(np.zeros(shape[0] + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
     bounds, sums = np.searchsorted(rows, np.arange(shape[0] + 1)), np.zeros(shape[1], np.float32)
     values = sums[:0] if values is None else values
-    _sum_lists(owners, weights.astype(np.float32), bounds, lists, values, sums, table)
+    _sum_lists(table.columns, owners, weights.astype(np.float32), bounds, lists, values, sums, table)
     return SparseRows(table.bounds, table.columns[: table.bounds[-1]], table.values[: table.bounds[-1]])
 
 
-@loop(STEPS)
+@loop(CELLS)
 def _sum_lists(
-    owners: Ids, weights: Floats, bounds: Ids, lists: Lists, values: Floats, sums: Floats, table: SparseRows
+    touched: Integers,
+    owners: Ids,
+    weights: Floats,
+    bounds: Ids,
+    lists: Lists,
+    values: Floats,
+    sums: Floats,
+    table: SparseRows,
 ) -> None:
     size = 0
     for row in range(len(bounds) - 1):
         for term in range(bounds[row], bounds[row + 1]):
-            size = add_list(lists, owners[term], weights[term], values, sums, table.columns, size)
+            size = add_list(lists, owners[term], weights[term], values, sums, touched, size)
         for cell in range(table.bounds[row], size):
             column = np.uint64(table.columns[cell])
             table.values[cell], sums[column] = sums[column], 0

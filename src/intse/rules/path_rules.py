@@ -1,18 +1,21 @@
 """Path rules: how often each type of path goes with each relation, and where the best ones lead."""
 
 import copy
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from intse.graph.answers import concatenated_ranges, sorted_distinct
 from intse.graph.graph import Arrays, Facts, Ids
-from intse.rules.arrays import Floats, Integers, best_in_groups, blocks, grouped, runs
+from intse.rules.arrays import Floats, Integers, best_in_groups, blocks, blocks_of_work, grouped, runs, totals
 from intse.rules.compiling import LOOK_UPS, loop
 from intse.rules.following import follow
 from intse.rules.lists import Lists, SparseRows, place_of, summed_lists
 from intse.rules.paths import PathFinder, Paths
+
+Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 DOUBT = 5  # pairs added to every rule's count, so that two out of two is not certainty
 LEAST_HITS = 2
@@ -21,6 +24,7 @@ _MOST_FACTS = 500_000
 _PATHS_PER_FACT = 2048
 # Pairs to count, shared between the path types. A type with more than its share has its count estimated.
 _MOST_PAIRS, _PAIRS_PER_FACT = 20_000_000, 500
+_STARTS_AT_ONCE = 4096
 _RULES_FOLLOWED = 16
 BEST_RULES = 3
 
@@ -132,38 +136,41 @@ def _weigh(
             found.best[place, row], value = max(best, value), min(best, value)
 
 
-def count_rules(finder: PathFinder, facts: Facts, rng: np.random.Generator) -> Arrays:
+def count_rules(finder: PathFinder, facts: Facts, rng: np.random.Generator, each: Map) -> Arrays:
     """A rule's hits are the facts of its relation that its path joins; its pairs, all that the path joins."""
     sample = facts if len(facts) <= _MOST_FACTS else rng.choice(facts, _MOST_FACTS, replace=False)
-    keys, hits = _count_hits(finder, sample)
+    keys, hits = _count_hits(finder, sample, each)
     hits = np.round(hits * len(facts) / len(sample)).astype(np.int64)
     codes, types = np.unique(keys // finder.relation_count, return_inverse=True)
     share = min(_MOST_PAIRS, _PAIRS_PER_FACT * len(facts)) / max(len(codes), 1)
-    pairs = _count_pairs(finder, finder.steps(codes), share, rng)[types]
+    pairs = _count_pairs(finder, finder.steps(codes), share, rng, each)[types]
     return {"rule_keys": keys, "rule_hits": hits, "rule_pairs": np.maximum(pairs, hits)}
 
 
-def _count_hits(finder: PathFinder, facts: Facts) -> tuple[Ids, Ids]:
-    tallies = []
+def _count_hits(finder: PathFinder, facts: Facts, each: Map) -> tuple[Ids, Ids]:
     facts = facts[grouped(facts[:, 1])[1]]  # so that blocks share few rules
     # A rule and a row of the block must fit in one integer.
-    size = min(1024, 2**63 // (finder.code_base**finder.longest * finder.relation_count))
-    for block in blocks(len(facts), size):
+    size = min(2048, 2**63 // (finder.code_base**finder.longest * finder.relation_count))
+
+    def tally(block: slice) -> Ids:
+        joined = []
         for paths in finder.between(facts[block], _PATHS_PER_FACT):
             relations = facts[block, 1].take(paths.rows)
-            joined = (paths.codes * finder.relation_count + relations) * size + paths.rows
-            # A fact is no evidence for itself.
-            keys = sorted_distinct(joined[paths.codes != relations + 1]) // size
-            starts, counts = runs(keys)
-            tallies.append(np.stack([keys[starts], counts]))
-    keys, counts = np.concatenate(tallies, axis=1)
+            keys = (paths.codes * finder.relation_count + relations) * size + paths.rows
+            joined.append(keys[paths.codes != relations + 1])  # a fact is no evidence for itself
+        keys = sorted_distinct(np.concatenate(joined)) // size
+        starts, counts = runs(keys)
+        return np.stack([keys[starts], counts])
+
+    tally(slice(0))  # lists the walks, before any threads would each do so
+    keys, counts = np.hstack(list(each(tally, blocks(len(facts), size))))
     keys, owners = np.unique(keys, return_inverse=True)
     hits = np.bincount(owners, counts).astype(np.int64)
     kept = np.sort(np.argsort(-hits, kind="stable")[: min(_MOST_RULES, (hits >= LEAST_HITS).sum())])
     return keys[kept], hits[kept]
 
 
-def _count_pairs(finder: PathFinder, steps: Ids, share: float, rng: np.random.Generator) -> Ids:
+def _count_pairs(finder: PathFinder, steps: Ids, share: float, rng: np.random.Generator, each: Map) -> Ids:
     """Walks each type from ever more of its possible starts, until its share of the work is spent."""
     known = finder.known
     shuffled = rng.permutation(len(known))
@@ -171,13 +178,17 @@ def _count_pairs(finder: PathFinder, steps: Ids, share: float, rng: np.random.Ge
     sizes = finder.role_sizes
     firsts, available = (np.cumsum(sizes) - sizes)[steps[:, 0]], sizes[steps[:, 0]]
     tried, work, pairs = np.zeros(len(steps), np.int64), np.zeros(len(steps)), np.zeros(len(steps))
+
+    def walked(types: Ids) -> tuple[Floats, Floats]:
+        owners, places = concatenated_ranges(firsts[types] + tried[types], more[types])
+        ends, estimates = follow(finder, entities[places], steps[types[owners]], most=64)
+        return totals(owners, estimates, len(types)), totals(owners, ends.counts + 1, len(types))
+
     while len(active := np.flatnonzero((tried < available) & (work < share))):
-        more = np.minimum(np.maximum(tried, 16), available - tried)[active]
-        owners, places = concatenated_ranges((firsts + tried)[active], more)
-        for block in blocks(len(owners), 2048):
-            types = active[owners[block]]
-            ends, estimates = follow(finder, entities[places[block]], steps[types], most=64)
-            np.add.at(pairs, types, estimates)
-            np.add.at(work, types, ends.counts + 1.0)
-        tried[active] += more
+        more = np.minimum(np.clip(tried, 16, _STARTS_AT_ONCE), available - tried)
+        groups = [active[block] for block in blocks_of_work(more[active], _STARTS_AT_ONCE)]
+        new_pairs, new_work = np.hstack(list(each(walked, groups)))
+        pairs[active] += new_pairs
+        work[active] += new_work
+        tried[active] += more[active]
     return np.round(pairs * available / tried).astype(np.int64)

@@ -1,16 +1,16 @@
 """The facts that a network trained on, indexed and counted."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from intse.graph.answers import AnswerIndex, ExtendedIndex
-from intse.graph.graph import Arrays, Facts, Ids, Vocabulary
-from intse.graph.types import RelationTypes
+from intse.graph.graph import Arrays, Facts, Graph, Ids, Vocabulary
+from intse.graph.types import RelationTypes, relation_types
 from intse.rules.arrays import Flags
 from intse.rules.constraints import Constraints
 from intse.rules.overlap import Overlap, choose_overlap_paths
-from intse.rules.path_rules import PathRules, count_rules
+from intse.rules.path_rules import Map, PathRules, count_rules
 from intse.rules.paths import ExtendedFinder, PathFinder
 from intse.rules.relation_cooccurrence import RelationCooccurrence, count_cooccurrence
 from intse.rules.traits import ExtendedTraits, Traits, count_traits
@@ -34,7 +34,18 @@ class GraphStatistics:
         self.facts, self._counts, self._seed, self._types = facts, dict(counts), seed, types
         self._mapped = mapped
         self.entity_count, self.relation_count = sizes
-        self.relation_sizes = np.bincount(facts[:, 1], minlength=self.relation_count)
+
+    @classmethod
+    def of(
+        cls, graph: Graph, facts: Facts, counts: Arrays, seed: int = 0, mapped: Flags | None = None
+    ) -> "GraphStatistics":
+        """Of some of a graph's facts, with the types that they show each relation to take."""
+        types = relation_types(graph.entities, facts, len(graph.relations))
+        return cls(graph.sizes, facts, counts, seed, types, mapped)
+
+    @cached_property
+    def relation_sizes(self) -> Ids:
+        return np.bincount(self.facts[:, 1], minlength=self.relation_count)
 
     @cached_property
     def known(self) -> AnswerIndex:
@@ -58,9 +69,12 @@ class GraphStatistics:
 
     @cached_property
     def rules(self) -> PathRules:
-        if "rule_keys" not in self._counts:
-            self._counts |= count_rules(self.finder, self.facts, np.random.default_rng(self._seed))
+        self._count_rules(map)
         return PathRules(self.finder, self._counts)
+
+    def _count_rules(self, each: Map) -> None:
+        if "rule_keys" not in self._counts:
+            self._counts |= count_rules(self.finder, self.facts, np.random.default_rng(self._seed), each)
 
     @cached_property
     def cooccurrence(self) -> RelationCooccurrence:
@@ -82,9 +96,10 @@ class GraphStatistics:
         overlap.use(self._counts["overlap_paths"])
         return overlap
 
-    def counts(self) -> Arrays:
-        """All that is slow to count, for a run to store."""
-        _ = self.rules, self.cooccurrence, self.traits, self.overlap
+    def counts(self, each: Map = map) -> Arrays:
+        """All that is slow to count, for a run to store. `each` is a `map` that may use threads."""
+        self._count_rules(each)
+        list(each(partial(getattr, self), ("traits", "overlap", "cooccurrence")))
         return {**self._counts, "longest": np.array(self.finder.longest), "narrow": self.narrow}
 
 
@@ -95,8 +110,8 @@ class ExtendedStatistics(GraphStatistics):
         self, base: GraphStatistics, facts: Facts, entities: Vocabulary, described: Ids | None = None
     ) -> None:
         """`described` are new entities that have side information, and so need no facts."""
-        self._base, self.facts, self.relation_sizes = base, base.facts, base.relation_sizes
-        self.entity_count, self.relation_count = len(entities), base.relation_count
+        super().__init__((len(entities), base.relation_count), base.facts, {})
+        self._base, self.relation_sizes = base, base.relation_sizes
         self.known: ExtendedIndex = ExtendedIndex(base.known, facts, len(entities))
         self.constraints = base.constraints.extended(facts, entities, described)
 

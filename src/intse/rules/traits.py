@@ -16,7 +16,7 @@ from intse.rules.compiling import FACTS, loop
 from intse.rules.lists import Lists, SparseRows, listing, place_of
 from intse.rules.nearest_rows import affordable_table, strongest_overlaps
 from intse.rules.path_rules import DOUBT, LEAST_HITS, confidence
-from intse.rules.paths import PathFinder
+from intse.rules.paths import Links, PathFinder, query_of
 
 _PREMISES, _PEERS = 32, 32
 _LEAST_LIKENESS = 0.03
@@ -44,6 +44,17 @@ class Traits:
         traits, tails = self._finder.queries(directed[:, 0], directed[:, 1]), directed[:, 2]
         rows, places = self._held(traits, tails, "peer_bounds", "peers", lists_traits=False)
         return rows, self._arrays["peer_likeness"].take(places), self._arrays["peer_totals"][tails]
+
+    def peers_with_more(self, entities: Ids, relations: Ids) -> Floats:
+        """(2, queries): the share of the asker's peers that have more answers, and their best likeness."""
+        peers = self._arrays["peer_bounds"], self._arrays["peers"], self._arrays["peer_likeness"]
+        found, answers = (
+            np.zeros((2, len(entities)), np.float32),
+            self._finder.answer_counts(entities, relations),
+        )
+        _weigh_peers(entities, relations, answers, *peers, self._finder.links, found)
+        found[0] /= self._arrays["peer_totals"][entities] + _LEAST_LIKENESS
+        return found
 
     def answers(self, entities: Ids, relations: Ids) -> SparseRows:
         """(queries, entities): the summed confidence of an entity's traits that go with answering."""
@@ -87,6 +98,25 @@ def _list_held(
             else:
                 size += int(place_of(holders, others[row], listed[place]) >= 0)
     return size
+
+
+@loop(FACTS)
+def _weigh_peers(
+    entities: Ids,
+    relations: Ids,
+    answers: Ids,
+    bounds: Ids,
+    peers: Ids,
+    likeness: Floats,
+    links: Links,
+    found: Floats,
+) -> None:
+    for row in range(len(entities)):
+        for place in range(bounds[entities[row]], bounds[entities[row] + 1]):
+            query = query_of(links, peers[place], relations[row])
+            if query >= 0 and links.answers.counts[query] > answers[row]:
+                found[0, row] += likeness[place]
+                found[1, row] = max(found[1, row], likeness[place])
 
 
 class ExtendedTraits(Traits):

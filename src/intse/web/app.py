@@ -19,7 +19,9 @@ from intse.answers.embeddings import Neighbour
 from intse.answers.prediction import Prediction
 from intse.errors import IntseError
 from intse.graph.graph import Triple
+from intse.rules.compiling import compile_from_now_on
 from intse.web import display, schema
+from intse.web.batching import Batcher
 from intse.web.guard import Guard, refusal
 from intse.web.known import KnownAnswers, KnownPage
 from intse.web.search import LabelSearch, Match
@@ -72,7 +74,7 @@ def _add_page_routes(app: FastAPI) -> None:
 
 
 def _add_model_routes(app: FastAPI, run: "Run") -> None:
-    # Queries take turns on one thread: a run's caches have no locks, and PyTorch spreads each over the cores.
+    # Requests take turns, since each spreads itself over the cores.
     worker = ThreadPoolExecutor(1)
     drawing, known_answers = display.Display(run.graph), KnownAnswers(run)
 
@@ -88,12 +90,18 @@ def _add_model_routes(app: FastAPI, run: "Run") -> None:
         return extended(tuple(fact.triple for fact in facts)) if facts else run
 
     def ranked(
-        query: schema.Query, ranking: schema.Ranking, facts: Sequence[schema.Fact] = ()
-    ) -> list[dict[str, Any]]:
-        found = knowing(facts).predict(
-            query.head, query.relation, query.tail, top=ranking.top, include_known=ranking.include_known
-        )
-        return [prediction.to_dict() for prediction in found]
+        queries: Sequence[schema.Query], ranking: tuple[int, bool], facts: Sequence[schema.Fact] = ()
+    ) -> list[list[dict[str, Any]]]:
+        asked, (top, include_known) = [(query.head, query.relation, query.tail) for query in queries], ranking
+        found = knowing(facts)._predictor.predict(asked, top=top, include_known=include_known)
+        return [[prediction.to_dict() for prediction in answers] for answers in found]
+
+    batcher = Batcher(worker, ranked)
+    # First answers load the model and compile its loops, so that a fault shows now and no client waits.
+    compile_from_now_on()
+    head, relation, tail = run.graph.label(run._statistics.facts[:1])[0]
+    run.predict(head, relation)
+    run.explain(head, relation, tail)
 
     def explained(asked: schema.Explain, facts: Sequence[schema.Fact] = ()) -> dict[str, Any]:
         found = knowing(facts).explain(*asked.triple, top=asked.top)
@@ -107,12 +115,12 @@ def _add_model_routes(app: FastAPI, run: "Run") -> None:
     @app.get("/api/predict", response_model=list[Prediction])
     async def predict(asked: Annotated[schema.PredictOne, Query()]) -> JSONResponse:
         """Given two of head, relation and tail, rank the third."""
-        return await answer(lambda: ranked(asked, asked))
+        return JSONResponse(await asyncio.wrap_future(batcher.ask(asked, (asked.top, asked.include_known))))
 
     @app.post("/api/predict", response_model=list[list[Prediction]])
     async def predict_many(asked: schema.PredictMany) -> JSONResponse:
         """The answers to each query, in order."""
-        return await answer(lambda: [ranked(query, asked, asked.facts) for query in asked.queries])
+        return await answer(lambda: ranked(asked.queries, (asked.top, asked.include_known), asked.facts))
 
     @app.post("/api/score", response_model=list[Prediction])
     async def score(asked: schema.Score) -> JSONResponse:
@@ -148,8 +156,7 @@ def _add_graph_routes(app: FastAPI, run: "Run") -> None:
         "entity": LabelSearch(graph.entities, facts[:, ::2]),
         "relation": LabelSearch(graph.relations, facts[:, 1]),
     }
-    # A first answer loads the model, so that a fault shows now and no client waits for it.
-    calibrated = run.score(graph.label(facts[:1]))[0].probability is not None
+    calibrated = run._predictor.reranker is not None
     described = schema.About(
         model=run.settings.model,
         entities=len(graph.entities),
