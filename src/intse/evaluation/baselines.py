@@ -7,12 +7,12 @@ import numpy as np
 from intse.evaluation.metrics import Ranks
 from intse.graph.answers import AnswerIndex, both_directions
 from intse.graph.graph import Facts, Ids
-from intse.rules.arrays import Flags, Floats, blocks, blocks_of_work, runs
+from intse.rules.arrays import Flags, Floats, blocks, blocks_of_work, grouped, runs
 from intse.rules.compiling import QUERIES, inlined, loop
 from intse.rules.lists import Lists, SparseRows
 from intse.rules.statistics import GraphStatistics
 
-_CELLS_AT_ONCE = 2**21
+_CELLS_AT_ONCE, _LEAST_QUERIES = 2**21, 32
 
 
 def popularity_ranks(statistics: GraphStatistics, facts: Facts, known: AnswerIndex) -> Ranks:
@@ -20,7 +20,7 @@ def popularity_ranks(statistics: GraphStatistics, facts: Facts, known: AnswerInd
     trained, directed = statistics.known, both_directions(facts, statistics.relation_count)
     ranks = np.empty(len(directed))
     for relation, taken, asked in _by_relation(statistics, directed):
-        answering = trained.relations == trained.inverse(relation)
+        answering = statistics.finder.queries_of(int(trained.inverse(relation)))
         merits = np.zeros(statistics.entity_count, np.int64)
         merits[trained.entities[answering]] = trained.counts[answering]
         merits = np.where(taken, merits + 1, 0)
@@ -41,12 +41,14 @@ def overlap_ranks(statistics: GraphStatistics, facts: Facts, known: AnswerIndex)
     for relation, taken, asked in _by_relation(statistics, directed):
         merits[:] = np.where(taken, 0, -1)
         asked = asked[np.argsort(directed[asked, 0], kind="stable")]
-        for block in blocks(len(asked), _CELLS_AT_ONCE // len(taken) + 1):
+        for block in blocks(len(asked), max(_LEAST_QUERIES, _CELLS_AT_ONCE // len(taken))):
             rows = asked[block]
             entities, queries = np.unique(directed[rows, 0], return_inverse=True)
             relations = np.full_like(entities, relation)
             cosines = statistics.overlap.cosines(entities, relations)
-            filtered = Lists.of(*known.answers_to(entities, relations), len(entities))
+            owners, known_answers = known.answers_to(entities, relations)
+            owners, order = grouped(owners)
+            filtered = Lists.of(owners, known_answers[order], len(entities))
             ahead = np.empty(len(rows))
             _count_ahead(
                 queries, directed[rows, 2], entities, cosines, filtered, merits, int(taken.sum()), ahead

@@ -32,8 +32,8 @@ def measure(rank: Callable[..., Ranks], graph: Graph, most: int, progress: Progr
 
     A split of more than `most` facts is sampled, and the sample's rows come with its ranks.
     """
-    known = AnswerIndex(graph.facts, *graph.sizes)
     statistics = GraphStatistics.of(graph, graph.train, {})
+    known = AnswerIndex(graph.facts, *graph.sizes)
     types = statistics.constraints.types
     advance = counter(progress, "Evaluating", 2 * (min(most, len(graph.valid)) + min(most, len(graph.test))))
     ranks: Arrays = {}

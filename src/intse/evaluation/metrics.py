@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -141,13 +142,16 @@ def evaluate(
                 f"No {split} fact of the relation {label!r:.80} was ranked, so it has no metrics."
             )
     facts = facts[chosen]
-    seen = np.isin(facts[:, ::2], graph.train[:, ::2]).all(1) & np.isin(facts[:, 1], graph.train[:, 1])
+    entities_seen, relations_seen = (np.zeros(count, bool) for count in graph.sizes)
+    entities_seen[graph.train[:, ::2]] = relations_seen[graph.train[:, 1]] = True
+    seen = entities_seen[facts[:, ::2]].all(1) & relations_seen[facts[:, 1]]
 
+    @cache
     def by_fact(name: str) -> Ranks:
         """(facts, 2): each tail's rank and each head's."""
         return ranks[name].reshape(2, -1).T[chosen]
 
-    def baselines(rows: NDArray[np.bool_] | slice) -> dict[str, Any]:
+    def baselines(rows: Ids | slice) -> dict[str, Any]:
         names = {"popularity": f"{split}.popularity", "overlap": f"{split}.overlap"}
         return {
             kind: summarise(by_fact(name)[rows], hits) if name in ranks else None
@@ -190,8 +194,8 @@ def evaluate(
     return evaluation(by_fact(split), with_evidence)
 
 
-def _groups(ids: Ids, names: Sequence[str]) -> dict[str, NDArray[np.bool_]]:
-    return {names[group]: ids == group for group in np.unique(ids)}
+def _groups(ids: Ids, names: Sequence[str]) -> dict[str, Ids]:
+    return {names[group]: np.flatnonzero(ids == group) for group in np.unique(ids)}
 
 
 def _by_direction(by_fact: Ranks, hits: Sequence[int]) -> dict[str, Metrics]:

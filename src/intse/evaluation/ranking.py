@@ -65,13 +65,13 @@ def _held(scorer: Scorer, rows: Ids, entities: Ids) -> tuple[Tensor, Tensor]:
 
 def _higher_less_lower(scores: Tensor, rows: Tensor, targets: Tensor) -> Tensor:
     """A sum of signs: one pass counts both the higher scores and the ties, with no slow boolean kernel."""
-    step = max(1, _CACHED_VALUES // scores.shape[1]) if scores.is_cpu else len(scores)
-    return torch.cat(
-        [
-            scores.index_select(0, some).sub_(their[:, None]).sign_().sum(1)
-            for some, their in zip(rows.split(step), targets.split(step), strict=True)
-        ]
-    )
+    width = max(1, min(scores.shape[1], _CACHED_VALUES // 4) if scores.is_cpu else scores.shape[1])
+    step = _CACHED_VALUES // width if scores.is_cpu else len(scores)
+    balance = torch.zeros_like(targets)
+    for some, their, total in zip(rows.split(step), targets.split(step), balance.split(step), strict=True):
+        for tile in scores.split(width, 1):
+            total += tile.index_select(0, some).sub_(their[:, None]).sign_().sum(1)
+    return balance
 
 
 def _identical_entities(scorer: Scorer) -> tuple[Ids, Ids]:

@@ -1,6 +1,7 @@
 """The one chunked scorer behind evaluation and prediction."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -10,8 +11,9 @@ from intse.errors import IntseError
 from intse.evaluation.query_vectors import QueryVectors
 from intse.evaluation.threads import Result, in_threads
 from intse.graph.graph import Ids
-from intse.hardware import working_in
+from intse.hardware import choose_precision, working_in
 from intse.models import Model
+from intse.models.parts.products import linear
 from intse.rules.arrays import blocks
 
 MEMORY_BUDGET = 256 << 20
@@ -19,6 +21,7 @@ _MOST_ROWS = 512  # more would fall out of cache
 # An allocator reuses a block of this many scores. A larger one is mapped afresh, at a cost for each page.
 _REUSED_SCORES = 3 << 20
 _LEAST_ROWS = 64  # that repay reading the table of entities
+_LARGE_TABLE, _ENTITIES_AT_ONCE = 100_000, 8192  # entities
 
 
 class Scorer:
@@ -58,13 +61,18 @@ class Scorer:
         chunks, scores_of = self._plan(entities, relations, candidates)
         return ((chunk, scores_of(chunk)) for chunk in chunks)
 
-    def map(self, work: Callable[[slice, Tensor], Result], entities: Ids, relations: Ids) -> list[Result]:
-        """What `work` makes of each chunk and its scores for every entity, in several threads."""
-        chunks, scores_of = self._plan(entities, relations, None)
+    def map(
+        self, work: Callable[[slice, Tensor], Result], entities: Ids, relations: Ids, *, roughly: bool = False
+    ) -> list[Result]:
+        """What `work` makes of each chunk and its scores for every entity, in several threads.
+
+        `roughly` lets scores against a large table be right to only two or three digits.
+        """
+        chunks, scores_of = self._plan(entities, relations, None, roughly=roughly)
         return in_threads(lambda chunk: work(chunk, scores_of(chunk)), chunks)
 
     def _plan(
-        self, entities: Ids, relations: Ids, candidates: Ids | None
+        self, entities: Ids, relations: Ids, candidates: Ids | None, *, roughly: bool = False
     ) -> tuple[Iterator[slice], Callable[[slice], Tensor]]:
         model, width = self.model, self.model.entity_count if candidates is None else candidates.shape[-1]
         size = min(max(1, self.memory_budget // (4 * model.working_values(width))), _MOST_ROWS)
@@ -72,6 +80,9 @@ class Scorer:
             table, rows = self.vectors.find(entities, relations)
             if table.is_cpu:
                 size = min(size, max(_LEAST_ROWS, _REUSED_SCORES // width))
+            if table.is_cpu and candidates is None and width >= _LARGE_TABLE and len(rows) > 1:
+                columns = self._rough_vectors if roughly else model.entities.vectors()
+                return blocks(len(rows), size), lambda chunk: self._by_tiles(table[rows[chunk]], columns)
 
         def scores_of(chunk: slice) -> Tensor:
             among = candidates[chunk] if candidates is not None and candidates.ndim == 2 else candidates
@@ -82,6 +93,20 @@ class Scorer:
                 return finite(model(self.tensor(entities[chunk]), self.tensor(relations[chunk]), ids))
 
         return blocks(len(entities), size), scores_of
+
+    @cached_property
+    def _rough_vectors(self) -> Tensor:
+        return self.model.entities.vectors().to(getattr(torch, choose_precision("auto", self.device)))
+
+    @torch.no_grad()
+    def _by_tiles(self, queries: Tensor, columns: Tensor) -> Tensor:
+        """NumPy's memory comes in large pages. Mapping small ones would take half as long as the product."""
+        scores = torch.from_numpy(np.empty((len(queries), len(columns)), np.float32))
+        queries, biases = queries.to(columns.dtype), self.model.entities.biases()
+        for tile in blocks(len(columns), _ENTITIES_AT_ONCE):
+            products = linear(queries, columns[tile]).float()
+            scores[:, tile] = finite(products if biases is None else products.add_(biases[tile]))
+        return scores
 
 
 def finite(scores: Tensor) -> Tensor:

@@ -25,6 +25,13 @@ class RankingExamples:
     rivals: Ids  # (queries, places): rows of the candidates, best first
     weights: Floats  # (queries, places): how many rivals each stands for; 0 for padding
 
+    def of_first(self, count: int, entity_count: int) -> "RankingExamples":
+        """Those of the first so many held-out facts."""
+        kept = np.arange(len(self.targets)).reshape(2, -1)[:, :count].ravel()
+        asked, queries = distinct(self.queries[kept])
+        own = self.targets[kept], queries, self.listed[kept], self.rivals[asked], self.weights[asked]
+        return _compacted(RankingExamples(self.facts, *own), entity_count)
+
     def ranks(self, merits: Floats, judges: Ids, scores: Floats, network_ranks: Ranks) -> Ranks:
         """Filtered ranks with the shortlist first, in order of merit, and the rest in the network's order.
 
@@ -128,6 +135,7 @@ def _draw_answers(
     sizes = finder.role_sizes[roles]
     drawn = rng.choice(trained, len(roles))
     from_role = (rng.random(len(roles)) < 0.5) & (sizes > 0)
-    drawn[from_role] = statistics.cooccurrence.holder(roles[from_role], rng.integers(sizes[from_role]))
+    places = finder.by_role.starts[roles[from_role]] + rng.integers(sizes[from_role])
+    drawn[from_role] = statistics.known.entities[finder.by_role.items[places]]
     has_role = finder.answer_counts(drawn, roles) > 0
     return drawn, (1 / len(trained) + has_role / np.maximum(sizes, 1)) / 2

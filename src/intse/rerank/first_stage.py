@@ -13,7 +13,7 @@ from intse.graph.graph import Ids
 from intse.models.parts.products import linear
 from intse.models.texts import TextTable
 from intse.rerank.text_features import similarities
-from intse.rules.arrays import Floats, runs
+from intse.rules.arrays import Flags, Floats, runs
 from intse.rules.compiling import QUERIES, loop
 from intse.rules.lists import SparseRows
 from intse.rules.statistics import GraphStatistics
@@ -53,7 +53,7 @@ def add_evidence(
     on_score, on_entities, on_pairs = np.split(by_query, [1, 1 + len(_OF_ENTITIES)], axis=1)
     for start, count in zip(*runs(relations), strict=True):
         rows = torch.from_numpy(scores[start : start + count])
-        merits = torch.from_numpy(on_entities[start] @ _of_entities(statistics, relations[start]))
+        merits = torch.from_numpy(_merits_of_entities(statistics, relations[start], on_entities[start]))
         torch.add(merits, rows, alpha=float(on_score[start, 0]), out=rows)
     if texts is not None:
         asking = texts.vectors[torch.tensor(entities)] * torch.tensor(by_query[:, -1:]).to(
@@ -81,9 +81,9 @@ def signals(
     texts: TextTable | None = None,
 ) -> Floats:
     """(queries, places, signals), for (queries, places) answers and the network's scores for them."""
-    of_entities = [
-        _of_entities(statistics, relation)[:, row].T for relation, row in zip(relations, answers, strict=True)
-    ]
+    finder = statistics.finder
+    counts = finder.answer_counts(answers.ravel(), np.repeat(finder.inverse(relations), answers.shape[1]))
+    of_entities = *_of_counts(counts.reshape(answers.shape)), finder.log_degrees[answers]
     of_pairs = []
     for table, inverse_bests in _of_pairs(statistics, entities, relations):
         roots = np.take_along_axis(table.dense(statistics.entity_count), answers, 1)
@@ -91,7 +91,7 @@ def signals(
     if texts is not None:
         cosines = similarities(texts, np.repeat(entities, answers.shape[1]), answers.ravel())
         of_pairs.append(cosines.reshape(answers.shape))
-    return np.dstack([scores, np.array(of_entities), *of_pairs])
+    return np.dstack([scores, *of_entities, *of_pairs])
 
 
 def sides_of(statistics: GraphStatistics, relations: Ids) -> Ids:
@@ -132,16 +132,18 @@ def _softmax(values: Floats) -> Floats:
     return powers / powers.sum(1, keepdims=True)
 
 
-def _of_entities(statistics: GraphStatistics, relation: int) -> Floats:
-    """(signals, entities): what each entity has already, of this relation and in all."""
-    known, finder = statistics.known, statistics.finder
-    queries = statistics.cooccurrence.queries_of(int(finder.inverse(np.array(relation))))
-    values = np.zeros((len(_OF_ENTITIES), statistics.entity_count), np.float32)
-    values[0] = 1
-    values[0, known.entities[queries]] = 0
-    values[1, known.entities[queries]] = np.log1p(known.counts[queries])
-    values[2] = finder.log_degrees
-    return values
+def _of_counts(counts: Ids) -> tuple[Flags, Floats]:
+    """The signals of how often an entity answers the relation already."""
+    return counts == 0, np.log(counts + 1, dtype=np.float32)
+
+
+def _merits_of_entities(statistics: GraphStatistics, relation: int, weights: Floats) -> Floats:
+    """What each entity earns by the facts that it has, of this relation and in all."""
+    known, finder, (on_unanswered, on_answers, on_degree) = statistics.known, statistics.finder, weights
+    merits = on_degree * finder.log_degrees + on_unanswered
+    answering = finder.queries_of(int(finder.inverse(np.array(relation))))
+    merits[known.entities[answering]] += on_answers * _of_counts(known.counts[answering])[1] - on_unanswered
+    return merits
 
 
 def _of_pairs(

@@ -9,7 +9,7 @@ from intse.evaluation.measuring import affordable_facts
 from intse.evaluation.metrics import Ranks
 from intse.evaluation.ranking import rank
 from intse.evaluation.scorer import Scorer
-from intse.graph.answers import AnswerIndex
+from intse.graph.answers import ExtendedIndex
 from intse.graph.graph import Facts
 from intse.progress import Progress, Update
 from intse.rerank.calibrated import CalibratedReranker
@@ -49,7 +49,7 @@ def learn(
 ) -> Learnt:
     """`statistics` are of the training facts. Any fact that is not given here is a rival like any other."""
     train, sizes = statistics.facts, (statistics.entity_count, statistics.relation_count)
-    seen = AnswerIndex(np.concatenate([train, valid, false]), *sizes)
+    seen = ExtendedIndex(statistics.known, np.vstack([valid, false]), statistics.entity_count)
     retriever, describer = (
         Retriever(scorer, statistics, seen, STARTING_WEIGHTS),
         Describer(scorer, statistics),
@@ -57,8 +57,11 @@ def learn(
     sample = calibration_sample(retriever, describer, valid, false, rng, progress)
 
     progress(Update("Weighing evidence", 0))
-    taught = rng.permutation(valid)[: min(MOST_FACTS, affordable_facts(scorer.model))]
+    affordable = affordable_facts(scorer.model)
+    taught = rng.permutation(valid)[: min(MOST_FACTS, affordable)]
     examples = ranking_examples(taught, retriever, LEAST_WIDTH)
+    compared_count = min(_FACTS_COMPARED, affordable // 5)
+    compared = examples.of_first(compared_count, statistics.entity_count)
     examples = for_learning(
         examples, retriever, max(_LEAST_RIVALS, _MOST_RIVALS // len(examples.rivals)), rng
     )
@@ -73,10 +76,8 @@ def learn(
     weights, width = fit_first_stage(reranker, retriever, valid, rng)
     reranker = replace(reranker, first_stage=weights, shortlist_width=width)
 
-    compared = taught[:_FACTS_COMPARED]
-    network_ranks = rank(scorer, compared, seen, types=statistics.constraints.types)
-    examples = ranking_examples(compared, retriever, LEAST_WIDTH)
-    ranks = reranked(reranker, examples, network_ranks, was_learnt=np.ones(len(compared), bool))
+    network_ranks = rank(scorer, taught[:compared_count], seen, types=statistics.constraints.types)
+    ranks = reranked(reranker, compared, network_ranks, was_learnt=np.ones(len(network_ranks) // 2, bool))
     improves_order = bool(np.mean(1 / ranks) >= np.mean(1 / network_ranks))
     return Learnt(replace(reranker, improves_order=improves_order), sample, logits)
 

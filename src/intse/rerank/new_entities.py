@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from intse.evaluation.measuring import affordable_facts
 from intse.evaluation.scorer import Scorer
 from intse.graph.answers import AnswerIndex, ExtendedIndex, as_facts, both_directions
 from intse.graph.graph import Facts, Ids, Vocabulary
@@ -47,9 +48,8 @@ def fit_new_entity_curve(
     usable = usable[statistics.finder.degrees[usable[:, 0]] > 0]
     if not len(usable):
         return None
-    originals, relations, hidden = rng.permutation(usable)[
-        : min(_MOST_COPIES, count // _ENTITIES_PER_COPY + 1)
-    ].T
+    most = min(_MOST_COPIES, affordable_facts(model) // 5, count // _ENTITIES_PER_COPY + 1)
+    originals, relations, hidden = rng.permutation(usable)[:most].T
     copies, total = count + np.arange(len(originals)), count + len(originals)
     owners, links = some_links(statistics.known, originals, rng)
     given = as_facts(links[:, 0], links[:, 1], copies[owners], relation_count)
@@ -69,7 +69,8 @@ def fit_new_entity_curve(
     rows, answers, facts, *_ = _rivals(retriever, copies, relations)
     if not (is_hidden := answers == hidden[rows]).any():
         return None
-    return fit_curve(_leads(reranker, retriever, facts, reranker.probabilities(facts)), is_hidden)
+    usual = reranker.probabilities(facts)
+    return fit_curve(_lead(usual, totals(rows, usual, len(copies))[rows] - usual), is_hidden)
 
 
 def _leads(reranker: CalibratedReranker, retriever: Retriever, facts: Facts, usual: Floats) -> Floats:
@@ -88,6 +89,10 @@ def _leads(reranker: CalibratedReranker, retriever: Retriever, facts: Facts, usu
         of_rivals[lacking] = reranker.probabilities(rivals[lacking])
     others = totals(rows, of_rivals, len(questions))[owners]
     others[among_rivals] -= of_rivals[places]
+    return _lead(usual, others)
+
+
+def _lead(usual: Floats, others: Floats) -> Floats:
     return np.log(np.maximum(usual, 1e-300) / (others + _NO_ANSWER))
 
 

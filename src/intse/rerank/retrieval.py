@@ -64,7 +64,7 @@ class Retriever:
             return asked[rows] * count + answers, is_new, values
 
         nothing = np.empty(0, np.int64), np.empty(0, bool), np.empty(0, np.float32)
-        parts = self.scorer.map(listed, entities[order], relations[order])
+        parts = self.scorer.map(listed, entities[order], relations[order], roughly=self.weights is not None)
         keys, is_new, merits = map(np.concatenate, zip(nothing, *parts, strict=True))
         keys, places = grouped(keys)
         rows, answers = np.divmod(keys, count)

@@ -17,7 +17,7 @@ from intse.rerank.search import CandidateSearch
 from intse.rules.arrays import Flags, Floats
 
 _LEAST_CANDIDATES = 10_000
-_LEAST_QUERIES, _MOST_QUERIES = 4000, 60_000
+_LEAST_QUERIES, _MOST_QUERIES = 2000, 60_000
 _QUERIES_PER_UNVALIDATED_RELATION = 200
 _LACKING_PER_SAMPLED = 1
 _MOST_SCORES = 500_000_000  # or rather values worked on; a costly model gets fewer queries

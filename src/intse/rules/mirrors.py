@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from intse.graph.answers import AnswerIndex, concatenated_ranges
 from intse.graph.graph import Facts, Ids
 from intse.graph.twins import Twins
 from intse.rules.arrays import Floats, find_sorted, highest
@@ -35,13 +34,16 @@ def count_mirrors(
     """The rules, and how many of each relation's missing facts they account for."""
     relation_count, facts = sizes[1], np.concatenate([train, valid])
     keys = _candidate_rules(facts, sizes)
-    rules, implied = _implied(keys, facts, relation_count)
-    holds = AnswerIndex(facts, *sizes).holds(implied)
-    hits, misses = np.bincount(rules, holds, len(keys)), np.bincount(rules, ~holds, len(keys))
-
-    # Where a split did separate twins, the re-ranker has learnt from them, so they are not counted twice.
-    rules, implied = _implied(keys, train, relation_count)
-    separated = np.bincount(rules, AnswerIndex(valid, *sizes).holds(implied), len(keys))
+    of_all, of_train, of_valid = (_pairs_by_relation(some, sizes) for some in (facts, train, valid))
+    hits, misses, separated = np.zeros((3, len(keys)))
+    for rule, key in enumerate(keys.tolist()):
+        step, conclusion = key // relation_count - 1, key % relation_count
+        implied = _implied(of_all, step, sizes)
+        hits[rule] = len(find_sorted(of_all[conclusion], implied)[0])
+        misses[rule] = len(implied) - hits[rule]
+        # Where a split did separate twins, the re-ranker has learnt from them, so they are not counted twice.
+        if len(of_valid[conclusion]):
+            separated[rule] = len(find_sorted(_implied(of_train, step, sizes), of_valid[conclusion])[0])
     expected = hits * missing_per_known - separated * missing_per_valid
     chances = np.minimum(expected / (misses + 1), hits / (hits + misses + 2))
 
@@ -61,13 +63,15 @@ def _candidate_rules(facts: Facts, sizes: tuple[int, int]) -> Ids:
     return np.unique((premises + count * inverted + 1) * count + conclusions)
 
 
-def _implied(keys: Ids, facts: Facts, count: int) -> tuple[Ids, Facts]:
-    """Every fact that a rule implies from one of these, with that rule."""
-    steps, conclusions = keys // count - 1, keys % count
-    facts = facts[facts[:, 0] != facts[:, 2]]  # a self-loop is its own mirror image
-    facts, sizes = facts[np.argsort(facts[:, 1], kind="stable")], np.bincount(facts[:, 1], minlength=count)
-    starts = np.cumsum(sizes) - sizes
-    rules, rows = concatenated_ranges(starts[steps % count], sizes[steps % count])
-    implied = np.where(steps[rules, None] < count, facts[rows], facts[rows, ::-1])
-    implied[:, 1] = conclusions[rules]
-    return rules, implied
+def _pairs_by_relation(facts: Facts, sizes: tuple[int, int]) -> list[Ids]:
+    """For each relation, its heads and tails as sorted keys."""
+    span, (heads, relations, tails) = sizes[0] ** 2, facts.T
+    keys = np.sort(relations * span + heads * sizes[0] + tails)
+    return np.split(keys % span, np.searchsorted(keys, np.arange(1, sizes[1]) * span))
+
+
+def _implied(pairs: list[Ids], step: int, sizes: tuple[int, int]) -> Ids:
+    """The sorted pairs that one step joins. A self-loop is its own mirror image, and is left out."""
+    own = pairs[step % sizes[1]]
+    heads, tails = np.divmod(own, sizes[0])
+    return own[heads != tails] if step < sizes[1] else np.sort((tails * sizes[0] + heads)[heads != tails])

@@ -96,6 +96,20 @@ class PathFinder:
         rows = np.flatnonzero(queries >= 0)
         return rows, queries[rows]
 
+    def queries_of(self, role: int) -> Ids:
+        starts, counts, queries = self.by_role
+        return queries[starts[role] : starts[role] + counts[role]]
+
+    @cached_property
+    def by_role(self) -> Lists:
+        """The queries of each role."""
+        roles = self.known.relations.astype(
+            np.min_scalar_type(self.code_base)
+        )  # so that the sort is by radix
+        return Lists(
+            np.cumsum(self.role_sizes) - self.role_sizes, self.role_sizes, np.argsort(roles, kind="stable")
+        )
+
     def holds(self, directed: Facts) -> Flags:
         """As `known.holds`, and faster for many."""
         return self.links.answers.places(self.queries(directed[:, 0], directed[:, 1]), directed[:, 2]) >= 0

@@ -18,11 +18,10 @@ class RelationCooccurrence:
     """A role is a relation or its inverse. For any two, this holds the share of one that has the other."""
 
     def __init__(self, finder: PathFinder, arrays: Arrays) -> None:
-        self._known, self._span = finder.known, 2 * finder.relation_count
+        self._finder, self._known, self._span = finder, finder.known, 2 * finder.relation_count
         self._given = Lists.of(*np.divmod(arrays["role_keys"], self._span), self._span)  # by the role asked
         self._shares, self._roles = arrays["role_shares"], finder.links.roles
         self.counts = self._roles.counts
-        self._role_bounds = np.append(0, np.cumsum(finder.role_sizes))
 
     def plausibility(self, entities: Ids, relations: Ids) -> tuple[Floats, Floats]:
         """The highest and the mean share that each entity's other roles give to the one asked about."""
@@ -42,7 +41,7 @@ class RelationCooccurrence:
         sizes = highest(roles, counts, self._span) + 2
         bounds = np.append(0, np.cumsum(sizes))
         exactly = np.bincount(bounds[roles] + counts, minlength=bounds[-1])
-        more = np.repeat(self._role_bounds[1:], sizes) - np.cumsum(exactly)
+        more = np.repeat(np.cumsum(self._finder.role_sizes), sizes) - np.cumsum(exactly)
         return bounds, (more + 0.5) / (more + exactly + 1)
 
     def plausible_entities(self, relation: int) -> Flags:
@@ -52,20 +51,8 @@ class RelationCooccurrence:
         telling = self._given.items[within][self._shares[within] >= PLAUSIBLE]
         plausible = np.zeros(len(self.counts), bool)
         for role in (relation, *telling):
-            plausible[self._known.entities[self.queries_of(role)]] = True
+            plausible[self._known.entities[self._finder.queries_of(role)]] = True
         return plausible
-
-    def holder(self, roles: Ids, places: Ids) -> Ids:
-        """The entity at each place among those that have a role."""
-        return self._known.entities[self._by_role[self._role_bounds[roles] + places]]
-
-    def queries_of(self, role: int) -> Ids:
-        return self._by_role[self._role_bounds[role] : self._role_bounds[role + 1]]
-
-    @cached_property
-    def _by_role(self) -> Ids:
-        roles = self._known.relations.astype(np.min_scalar_type(self._span))  # so that the sort is by radix
-        return np.argsort(roles, kind="stable")
 
 
 @loop(2 * FACTS)

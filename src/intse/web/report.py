@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +14,7 @@ import numpy as np
 from intse.answers import embeddings
 from intse.errors import import_extra
 from intse.evaluation.metrics import Evaluation, metrics_table, relation_table
-from intse.graph.derived import derived_summaries
+from intse.graph.derived import DerivedSummary, derived_summaries
 from intse.graph.graph import Graph, Ids, Triple
 from intse.io.staging import refuse_existing, staged
 from intse.progress import Progress, Update
@@ -46,7 +48,11 @@ def write_report(run: Run, out: str | os.PathLike[str] | None, overwrite: bool, 
         lstrip_blocks=True,
     )
     with staged(path.parent, overwrite=overwrite) as scratch:  # a bad folder fails before the long work
-        page = templates.get_template("templates/report.html").render(_contents(run, progress))
+        with ThreadPoolExecutor(1) as aside:
+            derived = aside.submit(derived_summaries, run.graph)
+            contents = _contents(run, progress)
+        notes = _derived_notes(contents["graph"], derived.result())
+        page = templates.get_template("templates/report.html").render(contents, derived=notes)
         (scratch / path.name).write_text(page, encoding="utf-8")
     return path
 
@@ -71,11 +77,10 @@ def _contents(run: Run, progress: Progress) -> dict[str, Any]:
     return {
         "name": run.path.name,
         "graph": graph,
-        "summary": run.summary(),
+        "summary": run._saved.summary(),
         "evaluation": evaluation,
         "overall": overall,
         "tables": evaluation and overall and _metrics_tables(graph, evaluation, overall),
-        "derived": _derived_notes(graph),
         "curves": plots.learning_curves(run.history),
         "bins": [(f"{b.predicted:.3f}", f"{b.observed:.3f}", f"{b.count:,}") for b in bins],
         "reliability": bins and plots.reliability(bins),
@@ -107,11 +112,11 @@ def _metrics_tables(
     ]
 
 
-def _derived_notes(graph: Graph) -> list[str]:
+def _derived_notes(graph: Graph, rules: Iterable[DerivedSummary]) -> list[str]:
     shown = graph.relations.shown
     named = [
         replace(rule, relation=shown(rule.relation), first=shown(rule.first), second=shown(rule.second))
-        for rule in derived_summaries(graph)
+        for rule in rules
     ]
     return [rule.sentence() for rule in named]
 
