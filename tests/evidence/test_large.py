@@ -135,3 +135,18 @@ def test_predicting_without_evidence_does_not_import_the_re_ranker(tmp_path):
     modules = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True).split()
     assert "intse.rerank.retrieval" in modules
     assert not {"intse.rerank.model", "intse.rerank.features"} & set(modules)
+
+
+def test_a_stored_index_gives_the_same_answers_without_sorting_the_facts(tmp_path, monkeypatch):
+    plain = intse.train(towns(), tmp_path / "plain", **TRAINING)
+    monkeypatch.setattr("intse.rules.statistics._FACTS_TO_STORE_INDEX", 1)
+    intse.train(towns(), tmp_path / "stored", **TRAINING)
+    added = [("newcomer", *towns()[0][1:])]
+    stored = intse.load(tmp_path / "stored")
+    with monkeypatch.context() as patched:
+        patched.delattr("intse.rules.paths.one_step_walks")
+        answers = stored.predict("person0", "speaks")
+    assert answers == plain.predict("person0", "speaks")
+    assert stored.with_facts(added).predict("newcomer", "speaks") == plain.with_facts(added).predict(
+        "newcomer", "speaks"
+    )

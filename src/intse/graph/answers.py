@@ -43,27 +43,39 @@ class AnswerIndex:
         self._relation_span = span = 2 * relation_count
         forward = facts @ np.array([span * entity_count, entity_count, 1])
         backward = facts @ np.array([1, entity_count, span * entity_count]) + relation_count * entity_count
-        self._fact_keys = sorted_distinct(np.concatenate([forward, backward]))
+        # Facts are usually in order already. A stable sort sees that, and only merges sorted runs.
+        forward.sort(kind="stable")
+        backward.sort()
+        keys = np.concatenate([forward, backward])
+        keys.sort(kind="stable")
+        firsts = is_first(keys)
+        self.keys = keys if firsts.all() else keys[firsts]
+
+    @staticmethod
+    def of_keys(keys: Ids, entity_count: int, relation_count: int) -> "AnswerIndex":
+        index = AnswerIndex(no_facts(), entity_count, relation_count)
+        index.keys = keys
+        return index
 
     @cached_property
     def answers(self) -> Ids:
-        return self._fact_keys % self.entity_count
+        return self.keys % self.entity_count
 
     @cached_property
     def starts(self) -> Ids:
-        return np.flatnonzero(is_first(self._fact_keys // self.entity_count))
+        return np.flatnonzero(is_first(self.keys // self.entity_count))
 
     @cached_property
     def counts(self) -> Ids:
-        return np.diff(self.starts, append=len(self._fact_keys))
+        return np.diff(self.starts, append=len(self.keys))
 
     @cached_property
     def entities(self) -> Ids:
-        return self._fact_keys[self.starts] // (self.entity_count * self._relation_span)
+        return self.keys[self.starts] // (self.entity_count * self._relation_span)
 
     @cached_property
     def relations(self) -> Ids:
-        return self._fact_keys[self.starts] // self.entity_count % self._relation_span
+        return self.keys[self.starts] // self.entity_count % self._relation_span
 
     def __len__(self) -> int:
         """The number of distinct queries."""
@@ -78,8 +90,8 @@ class AnswerIndex:
     def ranges(self, entities: Ids, relations: Ids) -> tuple[Ids, Ids]:
         """For any queries, where each one's `answers` start, and how many there are."""
         keys = self._first_keys(entities, relations)
-        starts = np.searchsorted(self._fact_keys, keys)
-        return starts, np.searchsorted(self._fact_keys, keys + self.entity_count) - starts
+        starts = np.searchsorted(self.keys, keys)
+        return starts, np.searchsorted(self.keys, keys + self.entity_count) - starts
 
     def answers_at(self, queries: Ids) -> tuple[Ids, Ids]:
         """(row, answer) pairs for queries given by their place in this index; rows count the queries."""
@@ -89,30 +101,28 @@ class AnswerIndex:
     def answers_to(self, entities: Ids, relations: Ids) -> tuple[Ids, Ids]:
         """(row, answer) pairs for any queries; one with no known answer has no pair."""
         rows, places = concatenated_ranges(*self.ranges(entities, relations))
-        return rows, self._fact_keys[places] % self.entity_count
+        return rows, self.keys[places] % self.entity_count
 
     def holds(self, facts: Facts) -> NDArray[np.bool_]:
         """Whether each fact, which may use an inverse relation, is known."""
         keys = self._first_keys(facts[:, 0], facts[:, 1]) + facts[:, 2]
-        if not len(self._fact_keys):
+        if not len(self.keys):
             return np.zeros(len(keys), bool)
-        return self._fact_keys[np.searchsorted(self._fact_keys[:-1], keys)] == keys
+        return self.keys[np.searchsorted(self.keys[:-1], keys)] == keys
 
     def for_ranking(self, facts: Facts) -> "AnswerIndex":
         """Only the queries that these facts ask, from either end."""
         entities, relations, _ = both_directions(facts, self._relation_span // 2).T
         ranges = np.unique(np.stack(self.ranges(entities, relations)), axis=1)
-        return self._of_keys(self._fact_keys[concatenated_ranges(*ranges)[1]])
+        return self._of_keys(self.keys[concatenated_ranges(*ranges)[1]])
 
     def leaving(self, entities: Ids) -> "AnswerIndex":
         """Only the queries of these sorted entities."""
-        starts, stops = (np.searchsorted(self._fact_keys, self._first_keys(entities + n, 0)) for n in (0, 1))
-        return self._of_keys(self._fact_keys[concatenated_ranges(starts, stops - starts)[1]])
+        starts, stops = (np.searchsorted(self.keys, self._first_keys(entities + n, 0)) for n in (0, 1))
+        return self._of_keys(self.keys[concatenated_ranges(starts, stops - starts)[1]])
 
     def _of_keys(self, keys: Ids) -> "AnswerIndex":
-        part = AnswerIndex(no_facts(), self.entity_count, self._relation_span // 2)
-        part._fact_keys = keys
-        return part
+        return self.of_keys(keys, self.entity_count, self._relation_span // 2)
 
 
 class ExtendedIndex(AnswerIndex):
@@ -144,8 +154,8 @@ class ExtendedIndex(AnswerIndex):
         return rows, answers
 
     def leaving(self, entities: Ids) -> AnswerIndex:
-        queries, answers = np.divmod(self.base.leaving(entities)._fact_keys, self.base.entity_count)
-        keys = np.append(queries * self.entity_count + answers, self._added.leaving(entities)._fact_keys)
+        queries, answers = np.divmod(self.base.leaving(entities).keys, self.base.entity_count)
+        keys = np.append(queries * self.entity_count + answers, self._added.leaving(entities).keys)
         return self._of_keys(np.sort(keys, kind="stable"))
 
     @cached_property

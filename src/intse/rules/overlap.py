@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from intse.graph.answers import ExtendedIndex, concatenated_ranges, sorted_distinct
-from intse.graph.graph import Facts, Ids
+from intse.graph.graph import Arrays, Facts, Ids
 from intse.rules.arrays import (
     Floats,
     Integers,
@@ -42,11 +42,11 @@ class Shared(NamedTuple):
 
 
 class Overlap:
-    def __init__(self, finder: PathFinder, base: "Overlap | None" = None) -> None:
+    def __init__(self, finder: PathFinder, stored: Arrays, base: "Overlap | None" = None) -> None:
         """With a `base`, of a finder that extends its own. Rarities that the base knows stay as they are."""
         self.finder, known = finder, finder.known
         # What an entity weighs as the neighbour of those that answer its query.
-        askers = finder.role_sizes[finder.inverse(known.relations)]
+        askers = np.roll(finder.role_sizes, finder.relation_count)[known.relations]
         self._rarities = np.log1p(askers / known.counts, dtype=np.float32)
         # Each of `known.answers` is a link. This is the query that asks for it from its other end.
         self._queries_back: Integers
@@ -58,6 +58,8 @@ class Overlap:
             self._queries_back = np.append(base._queries_back, changed_back)
             self._norms = padded(base._norms, len(known))
             self._norms[known.changed_queries] = self._profile_norms(changed_back, known.changed.starts)
+        elif "queries_back" in stored:
+            self._queries_back, self._norms = stored["queries_back"], stored["profile_norms"]
         else:
             # Sorted by their other ends, the links fall into the order of the queries again.
             keys = known.answers * (2 * finder.relation_count)
@@ -67,6 +69,9 @@ class Overlap:
                 np.arange(len(known), dtype=np.int32), known.counts
             )
             self._norms = self._profile_norms(self._queries_back, known.starts)
+
+    def index(self) -> Arrays:
+        return {"queries_back": self._queries_back, "profile_norms": self._norms}
 
     def _profile_norms(self, queries_back: Integers, starts: Ids) -> Floats:
         return np.sqrt(np.add.reduceat(self._rarities[queries_back] ** 2, starts))

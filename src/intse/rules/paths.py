@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from intse.graph.answers import AnswerIndex, ExtendedIndex
-from intse.graph.graph import Facts, Ids
+from intse.graph.graph import Arrays, Facts, Ids
 from intse.rules.arrays import Flags, Floats
 from intse.rules.compiling import LOOK_UPS, inlined, loop
 from intse.rules.lists import Lists, SparseRows, place_of, summed_lists
@@ -55,12 +55,13 @@ def _find_queries(entities: Ids, steps: Ids, links: Links, queries: Ids) -> None
 class PathFinder:
     """A query is given by its place in `known`, and a link by its place in `known.answers`."""
 
-    def __init__(self, known: AnswerIndex, relation_count: int, longest: int = 0) -> None:
-        """With no `longest`, paths are as long as this graph can afford."""
+    def __init__(self, known: AnswerIndex, relation_count: int, stored: Arrays) -> None:
+        """`stored` may have the `longest` path, or else it is what this graph can afford, and the `index`."""
         self.known, self.entity_count, self.relation_count = known, known.entity_count, relation_count
         self.code_base = 2 * relation_count + 1
         self.role_sizes = np.bincount(known.relations, minlength=2 * relation_count)  # in entities
-        self.longest = longest or self._affordable_length()
+        self._stored = stored
+        self.longest = int(stored.get("longest", 0)) or self._affordable_length()
 
     @cached_property
     def links(self) -> Links:
@@ -70,7 +71,19 @@ class PathFinder:
 
     @cached_property
     def _steps(self) -> Walks:
-        return one_step_walks(self.known, self.relation_count)
+        if "degrees" not in self._stored:
+            return one_step_walks(self.known, self.relation_count)
+        degrees, ends, steps = (self._stored[name] for name in ("degrees", "walk_ends", "walk_steps"))
+        return Walks(Lists(np.cumsum(degrees) - degrees, degrees, ends), steps, ends[:0])
+
+    def index(self) -> Arrays:
+        """What takes longest to work out again."""
+        walks = {
+            "degrees": self.degrees,
+            "walk_ends": self._steps.ends.items,
+            "walk_steps": self._steps.steps,
+        }
+        return {"link_keys": self.known.keys, **walks}
 
     @cached_property
     def _detours(self) -> Walks:
@@ -191,7 +204,7 @@ class ExtendedFinder(PathFinder):
     known: ExtendedIndex
 
     def __init__(self, base: PathFinder, known: ExtendedIndex) -> None:
-        super().__init__(known, base.relation_count, base.longest)
+        super().__init__(known, base.relation_count, {"longest": np.array(base.longest)})
         self._base = base
         self._has_new_links = np.arange(self.entity_count) >= base.entity_count
         self._has_new_links[known.changed.entities] = True

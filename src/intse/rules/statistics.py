@@ -17,6 +17,7 @@ from intse.rules.traits import ExtendedTraits, Traits, count_traits
 
 # These decide what the re-ranker's features mean, so they are kept when the facts are counted again.
 CHOICES = ("longest", "narrow", "overlap_paths")
+_FACTS_TO_STORE_INDEX = 1_000_000  # fewer are indexed again in under a second
 
 
 class GraphStatistics:
@@ -49,11 +50,13 @@ class GraphStatistics:
 
     @cached_property
     def known(self) -> AnswerIndex:
+        if "link_keys" in self._counts:
+            return AnswerIndex.of_keys(self._counts["link_keys"], self.entity_count, self.relation_count)
         return AnswerIndex(self.facts, self.entity_count, self.relation_count)
 
     @cached_property
     def finder(self) -> PathFinder:
-        return PathFinder(self.known, self.relation_count, int(self._counts.get("longest", 0)))
+        return PathFinder(self.known, self.relation_count, self._counts)
 
     @cached_property
     def narrow(self) -> Ids:
@@ -90,7 +93,7 @@ class GraphStatistics:
 
     @cached_property
     def overlap(self) -> Overlap:
-        overlap = Overlap(self.finder)
+        overlap = Overlap(self.finder, self._counts)
         if "overlap_paths" not in self._counts:
             self._counts["overlap_paths"] = choose_overlap_paths(overlap, self.facts)
         overlap.use(self._counts["overlap_paths"])
@@ -100,7 +103,8 @@ class GraphStatistics:
         """All that is slow to count, for a run to store. `each` is a `map` that may use threads."""
         self._count_rules(each)
         list(each(partial(getattr, self), ("traits", "overlap", "cooccurrence")))
-        return {**self._counts, "longest": np.array(self.finder.longest), "narrow": self.narrow}
+        index = self.finder.index() | self.overlap.index() if len(self.facts) >= _FACTS_TO_STORE_INDEX else {}
+        return {**self._counts, **index, "longest": np.array(self.finder.longest), "narrow": self.narrow}
 
 
 class ExtendedStatistics(GraphStatistics):
@@ -137,7 +141,7 @@ class ExtendedStatistics(GraphStatistics):
 
     @cached_property
     def overlap(self) -> Overlap:
-        overlap = Overlap(self.finder, self._base.overlap)
+        overlap = Overlap(self.finder, {}, self._base.overlap)
         overlap.paths = self._base.overlap.paths
         return overlap
 
