@@ -25,13 +25,6 @@ class RankingExamples:
     rivals: Ids  # (queries, places): rows of the candidates, best first
     weights: Floats  # (queries, places): how many rivals each stands for; 0 for padding
 
-    def of_first(self, count: int, entity_count: int) -> "RankingExamples":
-        """Those of the first so many held-out facts."""
-        kept = np.arange(len(self.targets)).reshape(2, -1)[:, :count].ravel()
-        asked, queries = distinct(self.queries[kept])
-        own = self.targets[kept], queries, self.listed[kept], self.rivals[asked], self.weights[asked]
-        return _compacted(RankingExamples(self.facts, *own), entity_count)
-
     def ranks(self, merits: Floats, judges: Ids, scores: Floats, network_ranks: Ranks) -> Ranks:
         """Filtered ranks with the shortlist first, in order of merit, and the rest in the network's order.
 

@@ -60,8 +60,6 @@ def learn(
     affordable = affordable_facts(scorer.model)
     taught = rng.permutation(valid)[: min(MOST_FACTS, affordable)]
     examples = ranking_examples(taught, retriever, LEAST_WIDTH)
-    compared_count = min(_FACTS_COMPARED, affordable // 5)
-    compared = examples.of_first(compared_count, statistics.entity_count)
     examples = for_learning(
         examples, retriever, max(_LEAST_RIVALS, _MOST_RIVALS // len(examples.rivals)), rng
     )
@@ -76,8 +74,10 @@ def learn(
     weights, width = fit_first_stage(reranker, retriever, valid, rng)
     reranker = replace(reranker, first_stage=weights, shortlist_width=width)
 
-    network_ranks = rank(scorer, taught[:compared_count], seen, types=statistics.constraints.types)
-    ranks = reranked(reranker, compared, network_ranks, was_learnt=np.ones(len(network_ranks) // 2, bool))
+    compared = taught[: min(_FACTS_COMPARED, affordable // 5)]
+    network_ranks = rank(scorer, compared, seen, types=statistics.constraints.types)
+    examples = ranking_examples(compared, replace(retriever, weights=weights), LEAST_WIDTH)
+    ranks = reranked(reranker, examples, network_ranks, was_learnt=np.ones(len(compared), bool))
     improves_order = bool(np.mean(1 / ranks) >= np.mean(1 / network_ranks))
     return Learnt(replace(reranker, improves_order=improves_order), sample, logits)
 
