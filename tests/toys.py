@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import intse
 from intse.graph.graph import Verdicts
+from intse.training.batch import on_device
+from intse.training.gradients import summed
 
 SMALL = {"dimension": 18, "filters": 4, "kernel": 3, "batch_size": 32, "evidence": False}
 
@@ -44,3 +46,15 @@ def weights(run):
 
 def flags(**settings):
     return [f"--set={name}={value}" for name, value in {**SMALL, **settings}.items()]
+
+
+def batch_at(batches, step):
+    """The first micro-batch of a step."""
+    return batches.micro_batches_at(step)[0]()
+
+
+def gradients_of(train_step, batch):
+    """Dense, by name."""
+    weights = dict(train_step.trained.named_parameters())
+    found = train_step.learners[0].learn(on_device(batch, train_step.device)).gradients
+    return {name: summed([gradient], weights[name]) for name, gradient in found.items()}

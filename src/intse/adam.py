@@ -25,18 +25,28 @@ class AdamW:
             self.state[f"{name}.square"] = torch.zeros_like(weight)
             self.state[f"{name}.step"] = weight.new_zeros(())
 
-    @torch.no_grad()
     def step(self, rate: Rate) -> None:
         """Apply each weight's gradient, if it has one, and release it."""
-        gradients = {name: w.grad.to_dense() for name, w in self.weights.items() if w.grad is not None}
+        self.apply({name: w.grad.to_dense() for name, w in self.weights.items() if w.grad is not None}, rate)
+        for weight in self.weights.values():
+            weight.grad = None
+
+    @torch.no_grad()
+    def apply(self, gradients: Mapping[str, Tensor], rate: Rate, rows: slice | None = None) -> None:
+        """Gradients of some `rows` alone leave the step uncounted, until `count_step` follows the last."""
         weights = [self.weights[name] for name in gradients]
         momenta, squares, steps = (
             [self.state[f"{name}.{kind}"] for name in gradients] for kind in ("momentum", "square", "step")
         )
+        if rows is not None:
+            weights, momenta, squares = ([one[rows] for one in kind] for kind in (weights, momenta, squares))
+            steps = [step.clone() for step in steps]
         adam(
             weights, list(gradients.values()), momenta, squares, [], steps,
             fused=True, decoupled_weight_decay=True, amsgrad=False, maximize=False,
             lr=rate, beta1=0.9, beta2=self.beta2, eps=self.eps, weight_decay=self.decay,
         )  # fmt: skip
-        for weight in weights:
-            weight.grad = None
+
+    def count_step(self) -> None:
+        for name in self.weights:
+            self.state[f"{name}.step"] += 1

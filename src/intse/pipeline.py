@@ -1,4 +1,4 @@
-"""One training from top to bottom: split, fit, evaluate, calibrate and refit, saving after each."""
+"""One training from top to bottom: split, teach, fit, evaluate, calibrate and refit, saving after each."""
 
 import json
 import logging
@@ -27,6 +27,7 @@ from intse.hardware import (
     choose_precision,
     flushing_denormals,
     ordinary_torch,
+    training_speed,
 )
 from intse.models import Model
 from intse.models.side_map import PREFIX
@@ -40,12 +41,13 @@ from intse.storage.folder import Folder
 from intse.storage.migrations import migrated_reranker
 from intse.storage.record import Environment, Record, Stage, TrainingState
 from intse.storage.saved import SavedRun
-from intse.training import distillation, planning
+from intse.training import planning
 from intse.training.checkpointer import Checkpointer
-from intse.training.costs import check_fits, example_values
+from intse.training.costs import check_fits, example_values, expected_seconds
 from intse.training.data import TrainingData
 from intse.training.distributed import world
 from intse.training.distributed.shard import Shard
+from intse.training.forecast import Forecast
 from intse.training.initialisation import (
     fold_in_new_entities,
     initial_model,
@@ -54,7 +56,8 @@ from intse.training.initialisation import (
 )
 from intse.training.resuming import check_tables, resumed_settings
 from intse.training.side_trial import texts_tell_facts_apart, try_side
-from intse.training.trainer import Trained, fit
+from intse.training.teacher_trial import teacher_suits
+from intse.training.trainer import Trained, fit, teach, with_teachers_rows
 
 log = logging.getLogger("intse")
 
@@ -97,9 +100,11 @@ class Job:
 
     def move_on(self, stage: Stage, results: dict[str, Arrays]) -> None:
         """Save the last stage's results, and with them that this stage comes next."""
-        self.record.state.stage = stage
-        if stage == "refit":
-            self.record.state.stage_steps, self.record.state.stage_seconds = 0, 0.0
+        state = self.record.state
+        if stage in ("fit", "reteach", "refit"):
+            state.stage_steps, state.stage_seconds = 0, 0.0
+            state.validated_at = state.steps, state.seconds
+        state.stage = stage
         self.checkpointer.save(results)
 
 
@@ -111,6 +116,8 @@ def train(request: Request) -> None:
     device = choose_device(request.device)
     if world.launched() > 1 and device.index is not None:
         raise IntseError("Each process takes the GPU of its own number, so give --device cuda.")
+    if world.launched() > 1 and device.type == "mps":
+        raise IntseError("Several processes cannot share Apple's GPU. Give --device cpu.")
     folder = Folder(request.out)
     # The split and the settings come before the folder is made, so that a refusal leaves nothing behind.
     start = None if request.resume and folder.holds_run else _planned(request, device)
@@ -131,9 +138,17 @@ def _run_stages(job: Job) -> None:
     state, load = job.record.state, job.checkpointer.load
     trained = Trained(load(parts.WEIGHTS) or load(parts.INITIAL), load(parts.CHECKPOINT))
     ranks = load(parts.RANKS)
+    every_fact = replace(job.graph, train=job.graph.facts, valid=no_facts(), test=no_facts())
+
+    if state.stage == "teach":
+        trained = _train(teach, job, job.measured_graph, trained)
+        with world.waiting_for_first():
+            if world.is_first() and not job.record.has_parent:
+                trained = with_teachers_rows(trained, job.graph.sizes, job.settings)
+        job.move_on("fit", {parts.INITIAL: trained.weights, parts.CHECKPOINT: trained.checkpoint})
 
     if state.stage == "fit":
-        trained = _fit(job, job.measured_graph, trained)
+        trained = _train(fit, job, job.measured_graph, trained)
         job.move_on("evaluate", {parts.WEIGHTS: trained.weights, parts.CHECKPOINT: trained.checkpoint})
 
     if state.stage == "evaluate":
@@ -144,19 +159,23 @@ def _run_stages(job: Job) -> None:
         with world.waiting_for_first():
             is_wanted = job.settings.evidence and world.is_first()
             fitted = _calibrate(job, trained.weights, ranks) if is_wanted else {}
-        job.move_on("refit" if job.record.refits else "done", fitted)
+        first_of_refit: Stage = "reteach" if job.settings.teacher_dimension else "refit"
+        job.move_on(first_of_refit if job.record.refits else "done", fitted)
+
+    if state.stage == "reteach":
+        trained = _train(teach, job, every_fact, trained)
+        job.move_on("refit", {parts.CHECKPOINT: trained.checkpoint})
 
     if state.stage == "refit":
-        every_fact = replace(job.graph, train=job.graph.facts, valid=no_facts(), test=no_facts())
-        trained = _fit(job, every_fact, trained)
+        trained = _train(fit, job, every_fact, trained)
         with world.waiting_for_first():
             updated = _recount(job, trained.weights) if world.is_first() else {}
         job.move_on("done", {parts.WEIGHTS: trained.weights, parts.CHECKPOINT: {}, **updated})
 
 
-def _fit(job: Job, graph: Graph, start: Trained) -> Trained:
+def _train(stage: Callable[..., Trained], job: Job, graph: Graph, start: Trained) -> Trained:
     data = TrainingData.of(graph, job.settings.target, job.side.get(FEATURES))
-    return fit(data, start, job.checkpointer, job.device, job.progress)
+    return stage(data, start, job.checkpointer, job.device, job.progress)
 
 
 def _evaluate(job: Job, weights: Arrays) -> Arrays:
@@ -258,8 +277,9 @@ def _planned(request: Request, device: torch.device) -> _Start:
 
 def _started(request: Request, start: _Start, folder: Folder, device: torch.device) -> Job:
     """Try what is on offer, initialise the model, and save all that a resumption would need."""
-    request.progress(Update("Preparing", 0))
     plan, parent, graph = start.plan, start.parent, start.plan.graph
+    progress = _forecast(request.progress, graph, plan.resolved().settings, device)
+    progress(Update("Preparing", 0))
     if graph.is_split:
         for note in derived_notes(graph):
             log.warning("%s", note)
@@ -271,8 +291,10 @@ def _started(request: Request, start: _Start, folder: Folder, device: torch.devi
         log.info("%s facts that only follow from validation facts wait for the last stage.", f"{set_aside:,}")
     if resolution.wants_side_trial or resolution.wants_teacher_trial:
         began = time.perf_counter()
-        resolution = _after_trials(start, data, device, request.progress)
+        resolution = _after_trials(start, data, device, progress)
         state.seconds = state.trial_seconds = time.perf_counter() - began
+    if resolution.settings.teacher_dimension:
+        state.stage = "teach"
     settings, side, decisions = resolution.settings, plan.side, resolution.decisions
     if reason := _why_reranker_ignores_texts(start, data, settings):
         side = {name: array for name, array in side.items() if name != WORDS}
@@ -295,6 +317,7 @@ def _started(request: Request, start: _Start, folder: Folder, device: torch.devi
         decisions=decisions,
         also_in_train=plan.also_in_train,
         reviewed=start.is_reviewed,
+        has_parent=parent is not None,
     )
     contents = {
         **parts.pack_graph(graph),
@@ -304,7 +327,13 @@ def _started(request: Request, start: _Start, folder: Folder, device: torch.devi
         parts.INHERITED: parts.pack_arrays(inherited) if inherited else None,
     }
     folder.commit(asdict(record), contents)
-    return Job(graph, side, Checkpointer(record, folder), device, request.progress)
+    progress.record = record
+    return Job(graph, side, Checkpointer(record, folder), device, progress)
+
+
+def _forecast(progress: Progress, graph: Graph, settings: Settings, device: torch.device) -> Forecast:
+    speed = 1 if progress is silent else training_speed(device, settings.precision)
+    return Forecast(progress, *expected_seconds(graph, settings, speed))
 
 
 def _after_trials(start: _Start, data: TrainingData, device: torch.device, progress: Progress) -> Resolution:
@@ -325,8 +354,8 @@ def _after_trials(start: _Start, data: TrainingData, device: torch.device, progr
         )
         plan = plan.knowing(side_trial=outcome)
     if (resolution := plan.resolved()).wants_teacher_trial:
-        teacher = distillation.try_teacher(data, resolution.settings, plan.circumstances, device, progress)
-        plan = plan.knowing(teacher_trial=teacher)
+        suits = teacher_suits(data, resolution.settings, plan.circumstances, device, progress)
+        plan = plan.knowing(teacher_suits=suits)
     return plan.resolved()
 
 
@@ -374,7 +403,9 @@ def _resumed(request: Request, folder: Folder, device: torch.device) -> Job:
         checkpointer.save({part: {} for part in parts.MEASURED})
     if record.state.stage == "done":
         log.info("This run has already finished.")
-    return Job(graph, checkpointer.load(parts.SIDE), checkpointer, device, request.progress)
+    progress = _forecast(request.progress, graph, settings, device)
+    progress.record = record
+    return Job(graph, checkpointer.load(parts.SIDE), checkpointer, device, progress)
 
 
 def _packed(job: Job) -> dict[str, bytes]:

@@ -12,6 +12,7 @@ class Update:
     mrr: float | None = None  # the latest on validation facts
     speed: float | None = None  # examples a second
     step: int | None = None
+    seconds_left: float | None = None  # of the whole call, where more tasks are to follow this one
 
 
 Progress = Callable[[Update], None]

@@ -2,6 +2,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from toys import batch_at
 
 from intse.errors import IntseError
 from intse.graph.answers import both_directions
@@ -22,7 +23,9 @@ def random_graph(seed):
 
 
 def epoch(batches, number=0):
-    return [batches.at(number * batches.steps_per_epoch + step) for step in range(batches.steps_per_epoch)]
+    return [
+        batch_at(batches, number * batches.steps_per_epoch + step) for step in range(batches.steps_per_epoch)
+    ]
 
 
 def queries(batch):
@@ -79,7 +82,7 @@ def test_negatives_are_distinct_and_never_answers(seed, negatives):
 def test_negatives_are_uniform():
     batches = FactBatches(TrainingData((8, 1), np.array([[0, 0, 3], [0, 0, 4]])), Settings(negatives=2))
     drawn = np.concatenate(
-        [(batch := batches.at(step)).candidates[batch.entities == 0, 1:] for step in range(1000)]
+        [(batch := batch_at(batches, step)).candidates[batch.entities == 0, 1:] for step in range(1000)]
     )
     assert np.bincount(drawn.ravel()) / drawn.size == pytest.approx(
         np.array([1, 1, 1, 0, 0, 1, 1, 1]) / 6, abs=0.02

@@ -3,54 +3,63 @@
 from copy import deepcopy
 
 import pytest
+import synthetic
 import torch
 from torch.nn import functional as F
-from toys import SMALL, split_towns, towns
+from toys import SMALL, batch_at, gradients_of, split_towns, towns, weights
 
 import intse
 from intse import IntseError
-from intse.models.weights import new_model
-from intse.settings import recipe
+from intse.models.weights import as_arrays, new_model
+from intse.progress import silent
+from intse.settings import Settings, recipe
 from intse.storage import parts
 from intse.storage.folder import Folder
 from intse.storage.saved import SavedRun
-from intse.training import distillation
+from intse.training import distillation, holdout, teacher_trial
 from intse.training.batch import on_device
 from intse.training.data import TrainingData
-from intse.training.planning import settings_for
+from intse.training.planning import circumstances_of, settings_for
 from intse.training.step import TrainStep
 from intse.training.validation import Validator
 
 TAUGHT = {**SMALL, "teacher_dimension": 16}
 
 
-def dense_gradients(module):
-    return {name: weight.grad.to_dense() for name, weight in module.named_parameters()}
-
-
 @pytest.mark.parametrize("candidates", [0, 8])
-def test_the_network_learns_from_the_teacher_and_the_teacher_from_the_facts(candidates):
+def test_the_network_learns_the_teachers_softmax_and_the_teacher_stays_as_it_is(candidates):
     graph = split_towns()
-    chosen = {"candidates": candidates, "batch_size": 8, "precision": "float32", "gate_dropout": 0}
-    settings = settings_for(graph, {**TAUGHT, **chosen, "penalty": 0, "relation_loss": 0})
+    chosen = {"candidates": candidates, "batch_size": 8, "micro_batches": 1, "precision": "float32"}
+    settings = settings_for(graph, {**TAUGHT, **chosen})
     train_step = TrainStep(
         new_model(graph, settings), TrainingData.of(graph), settings, distillation.Distillation
     )
-    for weight in train_step.objective.teacher.parameters():
+    teacher, network = train_step.objective.teacher, deepcopy(train_step.model)
+    for weight in teacher.parameters():
         torch.nn.init.normal_(weight, std=0.5)
-    network, teacher = deepcopy(train_step.model), deepcopy(train_step.objective.teacher)
-    batch = on_device(train_step.batches.at(0), train_step.device)
-    train_step.find_gradients(batch)
+    found = gradients_of(train_step, batch := batch_at(train_step.batches, 0))
 
+    batch = on_device(batch, train_step.device)
     offsets = batch.chances.log() if candidates else 0
     ours, theirs = (
         m(batch.entities, batch.relations, batch.candidates) - offsets for m in (network, teacher)
     )
-    facts = torch.zeros_like(ours).index_put_((batch.rows, batch.columns), batch.shares)
-    for scores, targets in ((ours, theirs.detach().softmax(1)), (theirs, facts)):
-        (batch.weights @ F.cross_entropy(scores, targets, reduction="none")).backward()
-    torch.testing.assert_close(dense_gradients(train_step.model), dense_gradients(network))
-    torch.testing.assert_close(dense_gradients(train_step.objective.teacher), dense_gradients(teacher))
+    (batch.weights @ F.cross_entropy(ours, theirs.softmax(1), reduction="none")).backward()
+    expected = {name: weight.grad.to_dense() for name, weight in network.named_parameters("model")}
+    torch.testing.assert_close(found, expected)
+
+
+@pytest.mark.parametrize("width", [8, 32])  # narrower than the network, and wider
+def test_entities_that_the_teacher_puts_together_start_together(width):
+    graph = split_towns()
+    settings, data = settings_for(graph, {**SMALL, "teacher_dimension": width}), TrainingData.of(graph)
+    teacher = distillation.initial_teacher(data, settings)
+    teacher["entities.weight"][1] = teacher["entities.weight"][0]
+    before = as_arrays(new_model(graph, settings).state_dict())
+    rows = distillation.started_from_teacher(before, teacher, graph.sizes, settings)["entities.weight"]
+    assert rows[0] == pytest.approx(rows[1], abs=1e-5)
+    assert rows[0] != pytest.approx(rows[2], abs=1e-2)
+    assert rows.std() == pytest.approx(0.1, rel=0.01)
 
 
 def test_a_taught_network_learns_and_the_run_keeps_no_teacher(tmp_path):
@@ -60,19 +69,40 @@ def test_a_taught_network_learns_and_the_run_keeps_no_teacher(tmp_path):
     assert parts.CHECKPOINT not in Folder(tmp_path).open()
 
 
-def test_the_stage_on_every_fact_keeps_the_same_teacher(tmp_path, monkeypatch):
-    tables, step = [], TrainStep.run
+def test_each_stage_takes_the_teacher_that_the_last_one_left(tmp_path, monkeypatch):
+    tables, models, step = [], [], TrainStep.run
 
     def watched(train_step, *given):
-        tables.append(train_step.objective.teacher.entities.weight.detach().clone())
+        teacher = getattr(train_step.objective, "teacher", train_step.model)
+        models.append(train_step.settings.model)
+        tables.append(teacher.entities.vectors().clone())
         result = step(train_step, *given)
-        tables.append(train_step.objective.teacher.entities.weight.detach().clone())
+        tables.append(teacher.entities.vectors().clone())
         return result
 
     monkeypatch.setattr(TrainStep, "run", watched)
-    intse.train(towns(), tmp_path, **TAUGHT, steps=20)
-    assert len(tables) == 40
+    intse.train(towns(), tmp_path, **TAUGHT, steps=20, refit_share=0.2, teacher_share=0.25)
+    assert models == ["complex"] * 4 + ["intse"] * 12 + ["complex"] + ["intse"] * 3
     assert all(map(torch.equal, tables[1::2], tables[2::2]))
+    assert [not torch.equal(*pair) for pair in zip(tables[::2], tables[1::2], strict=True)] == [
+        model == "complex" for model in models
+    ]
+
+
+def test_a_run_stopped_while_its_teacher_trains_resumes_to_the_same_weights(tmp_path, monkeypatch):
+    settings, step = {**TAUGHT, "steps": 20, "checkpoint_seconds": 0}, TrainStep.run
+
+    def failing(train_step, number, rate):
+        return step(train_step, number, rate) if number < 3 else 1 / 0
+
+    with monkeypatch.context() as patched:
+        patched.setattr(TrainStep, "run", failing)
+        with pytest.raises(ZeroDivisionError):
+            intse.train(towns(), tmp_path / "run", **settings)
+    with pytest.raises(IntseError, match="no trained weights yet"):
+        intse.load(tmp_path / "run")
+    resumed = intse.train(towns(), tmp_path / "run", resume=True)
+    assert weights(resumed) == weights(intse.train(towns(), tmp_path / "unbroken", **settings))
 
 
 def test_an_odd_width_is_refused_before_anything_is_saved(tmp_path):
@@ -83,30 +113,38 @@ def test_an_odd_width_is_refused_before_anything_is_saved(tmp_path):
 
 @pytest.fixture
 def small_graphs_are_taught(monkeypatch):
-    monkeypatch.setattr(recipe, "affordable_teacher", lambda *_: 16)
-    monkeypatch.setattr(distillation, "_LEAST_STEPS", 5)
+    monkeypatch.setattr(recipe, "gains_from_teacher", lambda *_: True)
+    monkeypatch.setattr(teacher_trial, "_LEAST_STEPS", 5)
 
 
 @pytest.mark.usefixtures("small_graphs_are_taught")
 @pytest.mark.parametrize(
-    ("strong", "light", "network", "expected"),
-    [(0.3, 0.31, 0.35, (16, 0.08)), (0.3, 0.32, 0.42, (16, 0.024)), (0.3, 0.32, 0.43, (0, 0))],
+    ("seen", "network", "is_taught"), [(0.3, 0.9, True), (0.8, 0.3, True), (0.8, 0.4, False)]
 )
-def test_a_trial_chooses_the_penalty_or_no_teacher(strong, light, network, expected, tmp_path, monkeypatch):
-    mrrs = {0.08: strong, 0.024: light, 0: network}
-    monkeypatch.setattr(Validator, "mrr", lambda self, *_: mrrs[round(self.step.settings.penalty, 3)])
-    run = intse.train(split_towns(), tmp_path, **SMALL, time_limit=0.2)
-    assert (run.settings.teacher_dimension, run.settings.penalty) == pytest.approx(expected)
-    assert (run.settings.first_cycle == 0) == (run.settings.penalty == 0.08)
-    assert (run.settings.smoothing > 0) == (run.settings.teacher_dimension == 0)
-    state = Folder(tmp_path).open().record["state"]
-    assert state["seconds"] == pytest.approx(state["trial_seconds"] + state["stage_seconds"])
+def test_a_trial_declines_a_teacher_that_memorises_and_lags(seen, network, is_taught, tmp_path, monkeypatch):
+    def mrr(validator, *_):
+        if validator.step.settings.model == "intse":
+            return network
+        return 0.2 if len(validator.facts) == 8 else seen
+
+    monkeypatch.setattr(Validator, "mrr", mrr)
+    run = intse.train(split_towns(), tmp_path, **SMALL, steps=4)
+    assert (run.settings.teacher_dimension > 0, run.settings.smoothing == 0) == (is_taught, is_taught)
+    assert Folder(tmp_path).open().record["state"]["trial_seconds"] > 0
+
+
+def test_the_generated_graph_defeats_complex_and_its_trial_shows_that():
+    graph = holdout.held_out(intse.read(synthetic.facts(5000, 50_000)), {})
+    given = circumstances_of(graph)
+    assert not teacher_trial.teacher_suits(
+        TrainingData.of(graph), Settings(), given, torch.device("cpu"), silent
+    )
 
 
 @pytest.mark.usefixtures("small_graphs_are_taught")
 def test_a_teacher_that_the_user_asks_for_has_no_trial(tmp_path):
     run = intse.train(split_towns(), tmp_path, **SMALL, teacher_dimension=8, time_limit=0.2)
-    assert (run.settings.teacher_dimension, run.settings.penalty) == (8, 0.08)
+    assert run.settings.teacher_dimension == 8
     assert Folder(tmp_path).open().record["state"]["trial_seconds"] == 0
 
 
@@ -118,12 +156,12 @@ def test_the_stage_on_every_fact_starts_from_the_weights_that_were_measured(tmp_
         return 1 / len(validated)
 
     def watched(step, number, rate):
-        if number == 0 and not len(step.data.valid):
+        if number == 0 and not len(step.data.valid) and step.settings.model == "intse":
             refit_started.append(step.model.entities.vectors().clone())
         return run(step, number, rate)
 
     monkeypatch.setattr(Validator, "mrr", ever_worse)
     monkeypatch.setattr(TrainStep, "run", watched)
-    intse.train(towns(), tmp_path, **TAUGHT, steps=40)
+    intse.train(towns(), tmp_path, **TAUGHT, steps=80)
     assert len(validated) > 1
     assert torch.equal(refit_started[0], validated[0])

@@ -1,12 +1,13 @@
 """What a target, types and known false facts do to training."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 from torch.nn import functional as F
-from toys import SMALL, split_towns, towns, with_types_and_false
+from toys import SMALL, batch_at, gradients_of, split_towns, towns, with_types_and_false
 
 import intse
 from intse import IntseError
@@ -45,7 +46,7 @@ def test_an_unknown_target_is_refused_with_suggestions(tmp_path):
 def test_validation_keeps_to_the_target_and_to_its_types():
     data = replace(DATA, valid=GRAPH.facts, target=GRAPH.relations.id_of("near"))
     settings = settings_for(GRAPH, SMALL)
-    validator = Validator(TrainStep(new_model(GRAPH, settings), data, settings))
+    validator = Validator(TrainStep(new_model(GRAPH, settings), data, settings), data.valid)
     assert [relation for _, relation, _ in GRAPH.label(validator.facts)] == ["near"] * 6
     assert validator.mrr() >= 1 / 6  # untrained, but there are only six towns
 
@@ -55,7 +56,7 @@ def test_the_targets_examples_are_drawn_so_many_times_as_often(regime):
     target = GRAPH.relations.id_of("near")
     settings = Settings(target_weight=5, draw_power=1, negatives=2)
     batches = REGIMES[regime](replace(DATA, target=target), settings)
-    relations = np.concatenate([batches.at(step).relations for step in range(200)])
+    relations = np.concatenate([batch_at(batches, step).relations for step in range(200)])
     assert np.mean(relations % 4 == target) == pytest.approx(5 * 6 / (5 * 6 + len(GRAPH.train) - 6), rel=0.05)
 
 
@@ -71,7 +72,7 @@ def cells(batch):
 def test_false_facts_are_among_their_querys_candidates_and_marked(chosen):
     settings = Settings(batch_size=4, **chosen)
     batches, marked = REGIMES[settings.regime](DATA, settings), 0
-    for batch in map(batches.at, range(batches.steps_per_epoch)):
+    for batch in map(partial(batch_at, batches), range(batches.steps_per_epoch)):
         rows, false = batches.false.answers_to(batch.entities, batch.relations)
         found = cells(batch)[batch.false_rows, batch.false_columns, 2]
         assert set(zip(batch.false_rows, found, strict=True)) == set(zip(rows, false, strict=True))
@@ -81,7 +82,7 @@ def test_false_facts_are_among_their_querys_candidates_and_marked(chosen):
 
 def test_sampled_negatives_have_the_relations_types_and_are_never_answers():
     batches = REGIMES["sampled"](DATA, Settings(negatives=20, batch_size=1000))
-    negatives = cells(batches.at(0))[:, 1:].reshape(-1, 3)
+    negatives = cells(batch_at(batches, 0))[:, 1:].reshape(-1, 3)
     assert not batches.index.holds(negatives).any()
     assert DATA.types.allows(negatives[:, 1], negatives[:, 2]).mean() > 0.85  # uniform ones: under a half
 
@@ -91,7 +92,7 @@ def test_sampled_negatives_have_the_relations_types_and_are_never_answers():
 def test_other_types_take_no_part_in_the_loss_and_false_facts_get_no_smoothing(loss, candidates):
     settings = Settings(smoothing=0.2, candidates=candidates, batch_size=16 if candidates else 1000)
     batches = REGIMES["1-n"](DATA, settings)
-    drawn = next(batch for batch in map(batches.at, range(99)) if len(batch.false_rows))
+    drawn = next(batch for batch in map(partial(batch_at, batches), range(99)) if len(batch.false_rows))
     facts, batch = cells(drawn), on_device(drawn, CPU)
     allowed = torch.from_numpy(DATA.types.allows(facts[..., 1], facts[..., 2]))
     possible = allowed & ~torch.from_numpy(batches.false.holds(facts.reshape(-1, 3))).view(allowed.shape)
@@ -111,16 +112,17 @@ def test_other_types_take_no_part_in_the_loss_and_false_facts_get_no_smoothing(l
 
 def test_a_teacher_that_believes_a_false_fact_does_not_teach_it():
     settings = settings_for(
-        GRAPH, {**SMALL, "teacher_dimension": 8, "batch_size": 1000, "precision": "float32"}
+        GRAPH,
+        {**SMALL, "teacher_dimension": 8, "batch_size": 1000, "micro_batches": 1, "precision": "float32"},
     )
     step = TrainStep(new_model(GRAPH, settings), DATA, settings, Distillation)
-    batch, gradients = on_device(step.batches.at(0), CPU), []
-    false = batch.false_rows, batch.false_columns
+    batch, gradients = batch_at(step.batches, 0), []
+    false = torch.from_numpy(batch.false_rows), torch.from_numpy(batch.false_columns)
     step.objective.teacher.register_forward_hook(
         lambda _, __, scores: scores.index_put(false, torch.tensor(50.0))
     )
     step.model.register_forward_hook(lambda _, __, scores: scores.register_hook(gradients.append) and None)
-    step.find_gradients(batch)
+    gradients_of(step, batch)
     assert len(batch.false_rows)
     assert (gradients[0][false] > 0).all()
 

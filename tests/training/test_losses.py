@@ -8,6 +8,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+from intse.hardware import Workers
 from intse.settings import Settings
 from intse.training.batch import Batch
 from intse.training.losses import LOSSES
@@ -75,7 +76,8 @@ def test_optimisers_match_pytorch(name, library):
     for inputs in torch.randn(5, 4, 20):
         for layer in (ours, theirs):
             layer(inputs).square().sum().backward()
-        optimizer.step(0.01)
+        optimizer.step([{key: weight.grad for key, weight in ours.named_parameters()}], 0.01, Workers(1))
+        ours.zero_grad()
         reference.step()
         reference.zero_grad()
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())

@@ -10,8 +10,8 @@ from intse.settings.recipe import GraphSize
 from intse.settings.resolving import Circumstances, resolve
 
 
-def settings(entities, facts_each, speed=1, **chosen):
-    given = Circumstances(GraphSize(entities, entities * facts_each), True, speed=speed)
+def settings(entities, facts_each, speed=1, on_gpu=False, **chosen):
+    given = Circumstances(GraphSize(entities, 237, entities * facts_each), True, speed=speed, on_gpu=on_gpu)
     return resolve(chosen, given, MODELS).settings
 
 
@@ -23,12 +23,19 @@ def test_a_step_is_the_same_size_at_a_hundred_thousand_entities_and_a_million(fa
     assert large.candidates == 1000
 
 
-def test_the_teacher_is_as_wide_as_the_time_for_each_fact_allows():
-    widths = [settings(15_000, 20, time_limit=seconds).teacher_dimension for seconds in (0, 60, 600, 3600)]
-    assert widths == [0, 0, 512, 1024]
-    assert settings(5000, 7, time_limit=200).teacher_dimension == 0
-    assert settings(50_000, 20, time_limit=600).teacher_dimension == 0
-    assert settings(15_000, 20, speed=10, time_limit=60).teacher_dimension == 512
+def test_the_teacher_is_as_wide_as_the_work_for_each_fact_allows():
+    widths = [settings(15_000, 20, time_limit=seconds).teacher_dimension for seconds in (5, 30, 0, 600, 3600)]
+    assert widths == [0, 256, 512, 1216, 1536]
+    assert settings(50_000, 20, time_limit=600).teacher_dimension == 640
+    assert settings(15_000, 20, speed=10, time_limit=60).teacher_dimension == 1216
+    assert [settings(entities, 20).teacher_dimension for entities in (4000, 90_000)] == [0, 0]
+
+
+def test_with_no_limit_a_gpu_does_more_in_whole_batches_and_every_cpu_the_same():
+    cpu, gpu = settings(15_000, 20), settings(15_000, 20, speed=4, on_gpu=True)
+    assert (gpu.steps, gpu.teacher_dimension) == (2 * cpu.steps, 2 * cpu.teacher_dimension)
+    assert (cpu.micro_batches, gpu.micro_batches) == (2, 1)
+    assert settings(15_000, 20, speed=0.3) == cpu
 
 
 @pytest.mark.parametrize(
@@ -48,7 +55,7 @@ def test_a_distance_model_takes_a_loss_that_suits_the_regime():
     assert settings(100, 20, model="transe", regime="1-n").loss == "softmax"
 
 
-FB15K_237 = GraphSize(14_541, 272_115)
+FB15K_237 = GraphSize(14_541, 237, 272_115)
 
 
 @pytest.mark.parametrize(
@@ -56,8 +63,8 @@ FB15K_237 = GraphSize(14_541, 272_115)
     [
         ({}, {"holdout": 0.07}),
         ({"time_limit": 600}, {}),
-        ({"time_limit": 600}, {"teacher_trial": "light penalty"}),
-        ({"time_limit": 600}, {"teacher_trial": "no teacher"}),
+        ({}, {"speed": 9, "on_gpu": True}),
+        ({"time_limit": 600}, {"teacher_suits": False}),
         ({"model": "transe"}, {}),
         ({"preset": "paper"}, {}),
         ({}, {"parent": Settings(target="Cures"), "new_share": 0.02}),
@@ -77,14 +84,14 @@ def test_restating_any_default_changes_nothing(chosen, more):
 
 @pytest.mark.parametrize("optimizer", ["adam", "muon"])
 def test_the_networks_optimiser_does_not_decide_on_the_teacher(optimizer):
-    assert settings(15_000, 20, time_limit=600, optimizer=optimizer).teacher_dimension == 512
+    assert settings(15_000, 20, time_limit=600, optimizer=optimizer).teacher_dimension == 1216
 
 
 def test_each_value_is_recorded_under_the_reason_that_decided_it():
     resolution = resolve({"time_limit": 600, "filters": 5}, Circumstances(FB15K_237, True), MODELS)
     graph, teacher, user = resolution.decisions
-    assert (graph.reason, graph.values["candidates"]) == ("the recipe for a large, dense graph", 2000)
-    assert (teacher.reason, teacher.values["dimension"]) == ("a teacher, as the time allows", 256)
+    assert (graph.reason, graph.values["kernel"]) == ("the recipe for a large, dense graph", 5)
+    assert (teacher.reason, teacher.values["dimension"]) == ("a teacher, sized to the budget", 242)
     assert (user.reason, user.values) == ("your choices", {"time_limit": 600, "filters": 5, "steps": 0})
     assert Settings(**graph.values, **teacher.values, **user.values) == resolution.settings
 

@@ -26,6 +26,7 @@ CASES = [
     {"preset": "paper-wn"},
     {"optimizer": "adagrad"},
     {"candidates": 8, "row_rate": 2},
+    {"model": "rotate", "negatives": 2, "batch_size": 8, "row_rate": 2},
     {"candidates": 8, "teacher_dimension": 16},
     {"guided": True, "teacher_dimension": 16},
     {"guided": True, "preset": "paper-wn"},
@@ -37,7 +38,8 @@ def train_step(chosen, device="cpu"):
     if chosen.pop("guided", False):
         graph = with_types_and_false(graph)
     settings = settings_for(
-        graph, {**SMALL, "dimension": 36, "batch_size": 1000, "precision": "float32", **chosen}
+        graph,
+        {**SMALL, "dimension": 36, "batch_size": 1000, "micro_batches": 1, "precision": "float32", **chosen},
     )
     torch.manual_seed(0)
     built = TrainStep(
@@ -88,10 +90,10 @@ class Tracer:
     def record(self, work):
         self.recordings += 1
         before = {name: tensor.clone() for name, tensor in self.taught.state().items()}
-        random = self.taught.generator.get_state()
+        random = self.taught.learners[0].generator.get_state()
         with Tape() as tape:
             loss = work()
-        self.taught.generator.set_state(random)
+        self.taught.learners[0].generator.set_state(random)
         self.taught.restore(before)  # recording a graph runs nothing
 
         def again():
@@ -107,7 +109,7 @@ def traced(taught, monkeypatch):
     monkeypatch.setattr(replay, "Recorder", lambda _: tracer)
     monkeypatch.setattr(torch.cuda, "get_sync_debug_mode", lambda: tracer.sync_mode)
     monkeypatch.setattr(torch.cuda, "set_sync_debug_mode", lambda mode: setattr(tracer, "sync_mode", mode))
-    taught.replayer = replay.Replayer(taught.generator)
+    taught.replayer = replay.Replayer(taught.learners[0].generator)
     return tracer
 
 
@@ -130,7 +132,9 @@ def test_a_step_that_reads_a_value_runs_unrecorded(monkeypatch, caplog):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("chosen", CASES, ids=str)
-def test_cuda_graphs_equal_plain_steps(chosen, caplog):
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_cuda_graphs_equal_plain_steps(chosen, precision, caplog):
+    chosen = {**chosen, "precision": precision}
     plain = train_step(chosen, "cuda")
     plain.replayer = None
     torch.testing.assert_close(losses(train_step(chosen, "cuda")), losses(plain), rtol=1e-2, atol=0)

@@ -51,7 +51,7 @@ def interrupt_at(monkeypatch, count):
 
 
 @pytest.mark.parametrize("chosen", [{}, {"preset": "paper-fb"}, {"teacher_dimension": 8}], ids=str)
-@pytest.mark.parametrize("share", [0.5, 0.95])  # in the first stage, and in the one on every fact
+@pytest.mark.parametrize("share", [0.5, 0.9, 0.95])  # in the first stage, and in those on every fact
 def test_an_interrupted_run_resumes_to_the_same_weights(chosen, share, tmp_path, monkeypatch):
     settings = {**SMALL, **chosen, "epochs": 12, "patience": 50, "first_cycle": 15}
     unbroken = intse.train(towns(), tmp_path / "unbroken", **settings)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from toys import SMALL, split_towns, with_types_and_false
+from toys import SMALL, batch_at, split_towns, with_types_and_false
 
 from intse.graph.answers import AnswerIndex
 from intse.models import MODELS
@@ -26,6 +26,7 @@ PLAIN = {
     "optimizer": "adam",
     "precision": "float32",
     "mirror_share": 0,
+    "micro_batches": 1,
 }
 CASES = {
     "no batch norm": {"model": "complex"},
@@ -33,6 +34,8 @@ CASES = {
     "no batch norm, row updates": {"model": "complex", "candidates": 8, "batch_size": 8, "row_rate": 2},
     "no batch norm, own negatives": {"model": "rotate", "negatives": 3, "batch_size": 9},
     "no batch norm, vectors": {"model": "complex", "candidates": 8, "side_units": 16},
+    "micro-batches": {"model": "intse", "candidates": 8, "micro_batches": 2, "input_dropout": 0.2},
+    "micro-batches, row updates": {"model": "intse", "candidates": 8, "micro_batches": 4, "row_rate": 2},
     "too few examples to share": {"model": "intse", "batch_size": 3},
     "batch norm": {"model": "intse"},
     "batch norm, sampled candidates": {"model": "intse", "candidates": 8, "batch_size": 9},
@@ -41,17 +44,14 @@ CASES = {
 
 
 class InHalves(TrainStep):
-    """One process that gives batch norm each half of the batch in turn."""
+    """One process that gives batch norm each half of a single micro-batch in turn."""
 
-    def _train_on(self, batch, rate):
+    def _train_on(self, number, rate):
+        batch = batch_at(self.batches, number)
         size = len(batch.entities)
         halves = slice(0, size // 2), slice(size // 2, size)
-        loss = sum(
-            self.objective.backward(self.model, on_device(part_of(batch, half), self.device))
-            for half in halves
-        )
-        self.optimizer.step(rate)
-        return loss
+        learnt = [self.learners[0].learn(on_device(part_of(batch, half), self.device)) for half in halves]
+        return self._update(learnt, rate)
 
 
 def pair(graph, chosen, alone=TrainStep):

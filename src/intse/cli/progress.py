@@ -49,8 +49,11 @@ class _Describer:
         ):
             if value is not None:
                 details.append(template.format(value))
-        if (gained := update.done - self._first.done) > 0:
-            minutes, seconds = divmod(round((now - self._since) * (1 - update.done) / gained), 60)
+        left = update.seconds_left
+        if left is None and (gained := update.done - self._first.done) > 0:
+            left = (now - self._since) * (1 - update.done) / gained
+        if left is not None:
+            minutes, seconds = divmod(round(left), 60)
             details.append(f"{minutes}:{seconds:02} left")
         return "  ".join(details)
 

@@ -2,9 +2,11 @@
 
 from intse.hardware.devices import choose_device, choose_precision, free_memory, working_in
 from intse.hardware.process import flushing_denormals, keeping_freed_memory, ordinary_torch
-from intse.hardware.speed import multiply_rate, relative_speed
+from intse.hardware.speed import multiply_rate, relative_speed, training_speed
+from intse.hardware.workers import Workers
 
 __all__ = [
+    "Workers",
     "choose_device",
     "choose_precision",
     "flushing_denormals",
@@ -13,5 +15,6 @@ __all__ = [
     "multiply_rate",
     "ordinary_torch",
     "relative_speed",
+    "training_speed",
     "working_in",
 ]

@@ -20,13 +20,14 @@ def choose_device(name: str) -> torch.device:
             return torch.device("cpu")
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     present = ["cpu", *(["cuda"] if gpus else []), *gpus]
+    present += ["mps"] * torch.backends.mps.is_available()
     if name not in present:
         several = "\nFor several GPUs: torchrun --nproc-per-node gpu -m intse train ..." * ("," in name)
         raise IntseError(
             f"There is no device {name!r:.80} here. Use one of: auto, {', '.join(present)}.{several}"
         )
     device = torch.device(name)
-    if device.type == "cuda":
+    if device.type != "cpu":
         _try_a_kernel(device)
     return device
 
@@ -49,6 +50,8 @@ def choose_precision(name: str, device: torch.device) -> str:
     if device.type == "cuda":
         with torch.cuda.device(device):
             native = torch.cuda.is_bf16_supported(including_emulation=False)
+    elif device.type == "mps":  # its chips gain little from it
+        native = False
     else:
         has_instructions = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
         native = has_instructions and torch.backends.mkldnn.is_available()

@@ -27,7 +27,7 @@ def ordinary_torch() -> Iterator[None]:
         stack.enter_context(torch.enable_grad())
         stack.enter_context(_float32_by_default)
         stack.enter_context(_within_cpu_quota())
-        for kind in ("cpu", "cuda"):
+        for kind in ("cpu", "cuda", "mps"):
             if torch.is_autocast_enabled(kind):
                 stack.enter_context(torch.autocast(kind, enabled=False))
         if torch.get_default_device().type != "cpu":

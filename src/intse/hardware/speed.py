@@ -5,7 +5,11 @@ from functools import cache
 
 import torch
 
+from intse.hardware.devices import choose_precision
+
 _LAPTOP_RATE = 4e11  # float32 operations a second: the machine that limits on work were set for
+_RECIPE_RATE = 9e11  # in training's precision, on the two cores that the recipe was sized for
+_MOST_CPU_LEAD = 3  # a batch has work for only so many cores
 _MOST_LEAD = 30  # past this, the host's share of the work is what takes the time
 
 
@@ -17,7 +21,7 @@ def multiply_rate(device: torch.device, dtype: torch.dtype, size: int = 2048, re
         start = time.perf_counter()
         torch.mm(matrix, matrix, out=product)[0, 0].item()  # reading a value waits for the device
         seconds.append(time.perf_counter() - start)
-    return 2 * size**3 / min(seconds)
+    return 2 * size**3 / max(min(seconds), 1e-9)
 
 
 @cache
@@ -27,3 +31,11 @@ def relative_speed(device: torch.device) -> float:
         return 1
     lead = multiply_rate(device, torch.float32, 4096) / _LAPTOP_RATE
     return min(max(lead, 1), _MOST_LEAD)
+
+
+def training_speed(device: torch.device, precision: str) -> float:
+    """How many times as fast the device trains as the CPU that the recipe was sized for."""
+    if device.type != "cpu":
+        return relative_speed(device)
+    dtype = getattr(torch, choose_precision(precision, device))
+    return min(multiply_rate(device, dtype, 1024) / _RECIPE_RATE, _MOST_CPU_LEAD)

@@ -26,7 +26,7 @@ class FactwiseModel(Model):
         backwards = (relations >= rows)[:, None, None]
         vectors = self.entities(candidates)
         vectors = vectors[None] if vectors.dim() == 2 else vectors
-        if self.training or torch.compiler.is_exporting():
+        if self.training or torch.compiler.is_exporting() or not vectors.is_cpu:
             return self.compare(*query, backwards, vectors)
         step = max(1, _CACHED_VALUES // (len(entities) * self.working_values(1)))
         return torch.cat([self.compare(*query, backwards, some) for some in vectors.split(step, 1)], 1)

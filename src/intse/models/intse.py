@@ -6,7 +6,7 @@ score = ReLU(vec(attention(ReLU(checkered(e_s, e_r) ⊛ ω))) W) · e_o, where �
 from functools import partial
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from intse.errors import IntseError
 from intse.models.base import in_working_precision
@@ -15,6 +15,7 @@ from intse.models.parts.attention import SpatialGate, channel_gate
 from intse.models.parts.convolution import Convolution
 from intse.models.parts.dropout import Dropout
 from intse.models.parts.layout import LAYOUTS, grid_for, shared_grid
+from intse.models.parts.norm import BoardNorm
 from intse.models.registry import register
 from intse.settings import Architecture
 
@@ -44,7 +45,7 @@ class IntSE(ConvolutionalModel):
             raise IntseError("SKNet's two branches need maps of one size, so padding cannot be none.")
         grid = grid_for(dimension, settings.kernel, settings.padding, self.grid_shape)
         self.register_buffer("places", LAYOUTS[settings.reshaping](*grid, boards))
-        self.input_norm = nn.BatchNorm2d(boards)
+        self.input_norm = BoardNorm(boards)
         self.input_dropout = Dropout(settings.input_dropout)
         with_kernel = partial(Convolution, grid, boards, settings.filters, padding=settings.padding)
         self.convolution = with_kernel(settings.kernel)
@@ -60,7 +61,7 @@ class IntSE(ConvolutionalModel):
     def query(self, entities: Tensor, relations: Tensor) -> Tensor:
         # The batch is the last axis from here to the projection: every step then works on long runs.
         cells = torch.cat([entities, relations], 1).T.contiguous().index_select(0, self.places.flatten())
-        boards = self.input_norm(cells.view(1, len(self.places), -1, cells.shape[1]))
+        boards = self.input_norm(cells.view(len(self.places), -1, cells.shape[1]))
         boards = self.input_dropout(in_working_precision(boards)).view(*self.places.shape, -1)
         return self.head(self.project(*self._attended(boards)))
 

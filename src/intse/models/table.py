@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -54,7 +54,7 @@ class Table(nn.Module):
         if self.texts is not None:
             self.texts = self.texts.extended(len(vectors), texts)
 
-    def with_vectors(self, vectors: Tensor) -> "Table":
+    def with_vectors(self, vectors: Tensor) -> Self:
         """A table of the same ids and the very same biases."""
         other = copy.copy(self)
         other._parameters = {**self._parameters, "weight": nn.Parameter(vectors)}
@@ -84,17 +84,6 @@ class Table(nn.Module):
         """Their vectors and, if there are any, their biases: what `hold` and `Window` take."""
         return [values.detach().index_select(0, places) for values in self.parameters()]
 
-    def row_gradients(self) -> list[Tensor | None]:
-        return [values.grad for values in self.parameters()]
-
-    def set_row_gradients(self, places: Tensor, gradients: list[Tensor | None]) -> None:
-        """Give these rows, which are sorted and distinct, the gradients that their copies got."""
-        for values, gradient in zip(self.parameters(), gradients, strict=True):
-            if gradient is not None:
-                values.grad = torch.sparse_coo_tensor(
-                    places[None], gradient, values.shape, is_coalesced=True, check_invariants=False
-                )
-
 
 class Window(Table):
     """Some rows of a table, which are still looked up by their sorted `ids`."""
@@ -103,6 +92,29 @@ class Window(Table):
         super().__init__(0, weight.shape[1])
         self.ids = ids
         self.hold(weight, bias)
+        self._looked_up: list[tuple[Tensor, Tensor]] = []
+
+    def forward(self, ids: Tensor | None = None) -> Tensor:
+        if ids is None or ids is self.ids:
+            return self.weight
+        # Autograd would give each look-up a gradient as large as the window, so `row_gradients` adds them up.
+        places = self.places(ids).flatten()
+        rows = self.weight.detach().index_select(0, places).requires_grad_(torch.is_grad_enabled())
+        if rows.requires_grad:
+            self._looked_up.append((places, rows))
+        return rows.view(*ids.shape, -1)
+
+    def row_gradients(self) -> list[Tensor]:
+        """Of the vectors and, if there are any, of the biases."""
+        gradients = [torch.zeros_like(own) if own.grad is None else own.grad for own in self.parameters()]
+        while self._looked_up:
+            places, rows = self._looked_up.pop()
+            if rows.grad is not None:
+                gradients[0].index_add_(0, places, rows.grad)
+        return gradients
+
+    def biases(self, ids: Tensor | None = None) -> Tensor | None:
+        return super().biases(None if ids is self.ids else ids)
 
     def places(self, ids: Tensor) -> Tensor:
         return torch.searchsorted(self.ids, ids.contiguous())

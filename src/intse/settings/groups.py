@@ -72,12 +72,19 @@ class Sampling(Group):
     """What a batch holds."""
 
     batch_size: int = setting(128, "Examples in a step; batch norm needs two.", 2, 2**20)
+    micro_batches: int = setting(
+        1,
+        "Pieces of a batch that threads work on at once, each with its own candidates and batch norm.",
+        1,
+        256,
+    )
+    by_relation: bool = setting(False, "1-n regime: keep each relation's queries in one micro-batch.")
     regime: Literal["1-n", "sampled"] = setting(
         "sampled",
         "An example is a distinct query with all its answers (1-n), or a fact with its own negatives.",
     )
     negatives: int = setting(1000, "Sampled regime: negatives for each fact.", 1, 10**6)
-    candidates: int = setting(0, "1-n regime: entities drawn for a batch to share; 0 scores them all.")
+    candidates: int = setting(0, "1-n regime: entities drawn for a micro-batch to share; 0 scores them all.")
     draw_power: float = setting(0.0, "1-n regime: draw a query by its answers' count to this power.", 0, 1)
     weight_power: float = setting(0.0, "1-n regime: weigh a query by its answers' count to this power.", 0, 1)
     rare_first: bool = setting(False, "Sampled regime: weigh down the facts of queries with many answers.")
@@ -103,10 +110,12 @@ class Objective(Group):
     penalty: float = setting(0.0, "Weight of the model's own penalty; for most, on cubed values (N3).")
     teacher_dimension: int = setting(
         0,
-        "Learn from the scores of a ComplEx this wide, which learns from the facts alongside; 0 for none.",
+        "Learn from the scores of a ComplEx this wide, which learns from the facts first; 0 for none.",
         0,
         MAX_DIMENSION,
     )
+    teacher_share: float = setting(0.5, "Share of the budget that a teacher trains for.", 0.01, 0.99)
+    teacher_rate: float = setting(0.035, "A teacher's peak learning rate.", 1e-12, 1e6)
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,13 @@ from intse.settings.groups import Settings
 
 Values = dict[str, Any]  # some settings, by name
 
-# Midway, by ratio, between FB15k-237's 18.7 training facts for each entity and WN18RR's 2.1.
-_DENSE = math.sqrt(18.7 * 2.1)
+# Most values were chosen on FB15k-237, and are scaled from its statistics.
+_USUAL_DENSITY, _USUAL_RELATIONS = 18.7, 237
+_DENSE = math.sqrt(_USUAL_DENSITY * 2.1)  # training facts for each entity: midway, by ratio, to WN18RR's
 _FEW_ENTITIES, _MANY_ENTITIES, _TOO_MANY_TO_UPDATE = 1_000, 5_000, 80_000
-# A teacher's width, and the seconds that it needs: for each training fact, and at least.
-_DENSE_TEACHERS = (1024, 0.006, 1200), (512, 0.0011, 240)
-_SPARSE_TEACHERS = ((512, 0.03, 2400),)
+_EXAMPLE_SECONDS = 20e-6  # in a taught run with no limit, at a speed of 1
+_LEAST_EFFORT = 0.08  # with less, neither the teacher nor the network would get far
+_LARGE_TEACHER, _LARGEST_TEACHER = 9e6, 5e7  # numbers in its table
 _SECONDS_TO_OVERFIT = 30  # on a small graph; in less, regularisation only slows learning
 _LEAST_STEPS, _MOST_STEPS, _LEAST_CYCLE = 400, 40_000, 3_000
 _MOST_HELD_OUT = 20_000  # more would only slow evaluation
@@ -33,6 +34,7 @@ _EVERY_GRAPH: Values = {
     "loss": "softmax",
     "smoothing": 0.3,
     "batch_size": 512,
+    "micro_batches": 2,
     "optimizer": "muon",
     "learning_rate": 0.01,
     "schedule": "linear",
@@ -66,6 +68,7 @@ _LARGE_SPARSE = {
     "smoothing": 0.1,
     "candidates": 1000,
     "batch_size": 2048,
+    "micro_batches": 4,
     "embedding_decay": 1.0,
     "mirror_share": 0.6,
     "start_rounds": 4,
@@ -73,36 +76,43 @@ _LARGE_SPARSE = {
 }
 _HUGE_DENSE = {**_LARGE_DENSE, "filters": 8, "candidates": 1000, "row_rate": 1.0}
 _HUGE_SPARSE = {**_LARGE_SPARSE, "row_rate": 3.0, "embedding_decay": 3.0}
-# The teacher's scores cannot be overfitted as facts can, so the network needs room and no dropout.
+# The teacher's scores cannot be overfitted as facts can, so the network needs no dropout.
 _TAUGHT: Values = {
-    "dimension": 256,
-    **{f"{name}_dropout": 0.0 for name in ("input", "channel", "hidden", "candidate")},
+    **{f"{name}_dropout": 0.0 for name in ("input", "gate", "channel", "hidden", "candidate")},
     "draw_power": 1.0,
     "weight_power": 0.0,
     "smoothing": 0.0,
-    "learning_rate": 0.02,
+    "candidates": 200,
+    "learning_rate": 0.008,
     "weight_decay": 0.05,
     "embedding_decay": 0.0,
-    "batch_size": 2048,  # each step updates the whole of a wide table
-    "start_rounds": 0,
+    "start_rounds": 4,
     "first_cycle": 0,
 }
-_TAUGHT_DENSE = {**_TAUGHT, "filters": 8, "relation_loss": 4.0, "penalty": 0.05}
-_TAUGHT_SPARSE = {**_TAUGHT, "relation_loss": 0.05, "penalty": 0.08}
 
 
 @dataclass(frozen=True)
 class GraphSize:
     entities: int
+    relations: int
     facts: int  # to train on
 
     @property
     def is_dense(self) -> bool:
         return self.facts >= _DENSE * self.entities
 
-    def steps(self, passes: int, batch_size: int) -> int:
+    @property
+    def sparseness(self) -> float:
+        """How many times fewer facts an entity has than is usual, within the range that was tried."""
+        return _within(_USUAL_DENSITY * self.entities / self.facts, 0.5, 9)
+
+    def steps(self, passes: float, batch_size: int) -> int:
         """To draw this many examples for each fact and direction."""
-        return passes * 2 * self.facts // batch_size
+        return int(passes * 2 * self.facts / batch_size)
+
+
+def _within(value: float, least: float, most: float) -> float:
+    return min(max(value, least), most)
 
 
 def default_holdout(fact_count: int) -> float:
@@ -129,7 +139,7 @@ def for_graph(size: GraphSize, time_limit: float) -> tuple[str, Values]:
 def _length(size: GraphSize, values: Values) -> Values:
     passes, passes_before_overfitting = (10, 20) if size.is_dense else (40, 100)
     steps, cycle = (size.steps(count, values["batch_size"]) for count in (passes, passes_before_overfitting))
-    return {"steps": min(max(steps, _LEAST_STEPS), _MOST_STEPS), "first_cycle": max(cycle, _LEAST_CYCLE)}
+    return {"steps": int(_within(steps, _LEAST_STEPS, _MOST_STEPS)), "first_cycle": max(cycle, _LEAST_CYCLE)}
 
 
 def with_side_map(size: GraphSize, kinds: tuple[str, ...], usual: Values) -> Values:
@@ -142,29 +152,67 @@ def with_side_map(size: GraphSize, kinds: tuple[str, ...], usual: Values) -> Val
     return values
 
 
-def affordable_teacher(size: GraphSize, seconds: float) -> int:
-    """Its width, or 0 where the network does as well without one."""
-    if not _MANY_ENTITIES <= size.entities < _TOO_MANY_TO_UPDATE:
-        return 0
-    for width, each, least in _DENSE_TEACHERS if size.is_dense else _SPARSE_TEACHERS:
-        if seconds >= max(each * size.facts, least):
-            return width
-    return 0
+def effort(size: GraphSize, epochs: int, steps: int, seconds: float, speed: float) -> float:
+    """The work that these limits buy, against that of a taught run with none. 0 if there is no limit."""
+    passes = _taught_passes(size)
+    by_limit = (
+        epochs / passes / 2,  # an epoch has about half as many queries as there are facts and directions
+        (steps / _usual_taught_steps(size)) ** 2,  # as the teacher widens with the steps
+        seconds * speed / (size.steps(passes, 1) * _EXAMPLE_SECONDS),
+    )
+    return min((work for work in by_limit if work), default=0)
 
 
-def with_teacher(size: GraphSize) -> Values:
-    values = _TAUGHT_DENSE if size.is_dense else _TAUGHT_SPARSE
-    return _length(size, values) | values
+def gains_from_teacher(size: GraphSize, effort: float) -> bool:
+    """On a smaller graph the network does better alone, and a larger one's teacher would fill the memory."""
+    return _MANY_ENTITIES <= size.entities < _TOO_MANY_TO_UPDATE and effort >= _LEAST_EFFORT
 
 
-def with_light_penalty(size: GraphSize, batch_size: int) -> Values:
-    """Such a teacher may overfit in the end, so validation also gets an early finish to choose."""
-    usual = with_teacher(size)
-    return {
-        "penalty": 0.3 * usual["penalty"],
-        "relation_loss": usual["relation_loss"] / 4,
-        "first_cycle": size.steps(12 if size.is_dense else 60, batch_size),
+def teachers_lead(effort: float) -> float:
+    """About the most that a teacher has been seen to multiply MRR by."""
+    return 1 + _within(0.03 * effort, 0, 0.15)
+
+
+def with_teacher(size: GraphSize, effort: float) -> Values:
+    """More effort goes half to more steps, and half to a wider teacher and network."""
+    batch_size = _taught_batch_size(size, effort)
+    side = 2 * round(_within(8 * effort**0.2, 8, 12))  # of the square grid that two embeddings fill
+    return _TAUGHT | {
+        "teacher_dimension": _teacher_width(size, effort),
+        "dimension": side**2 // 2,
+        "filters": 8 if size.is_dense else 4,
+        "batch_size": batch_size,
+        "micro_batches": batch_size // 512,
+        "steps": round(_usual_taught_steps(size) * effort**0.5),
+        # An entity with few facts, or a long run, overfits sooner.
+        "penalty": round(min(0.03 * size.sparseness**0.45 * _within(effort, 1, 12) ** 0.2, 0.1), 3),
+        # With few relations to tell apart, there is little to learn from doing so.
+        "relation_loss": round(min(2 * (size.relations / _USUAL_RELATIONS) ** 1.5, 4), 1),
     }
+
+
+def _taught_passes(size: GraphSize) -> float:
+    return 10 * size.sparseness**0.5
+
+
+def _usual_taught_steps(size: GraphSize) -> int:
+    steps = size.steps(_taught_passes(size), _taught_batch_size(size, 1))
+    return int(_within(steps, _LEAST_STEPS, _MOST_STEPS))
+
+
+def _teacher_width(size: GraphSize, effort: float) -> int:
+    width = min(512 * size.sparseness**-0.3 * effort**0.5, _LARGEST_TEACHER / size.entities)
+    return 64 * round(_within(width, 128, 1536) / 64)
+
+
+def _taught_batch_size(size: GraphSize, effort: float) -> int:
+    """Each step updates the teacher's whole table."""
+    return 2048 if size.entities * _teacher_width(size, effort) > _LARGE_TEACHER else 1024
+
+
+def for_gpu(usual: Values) -> Values:
+    """It has no use for micro-batches, and room for more candidates."""
+    return {"micro_batches": 1, "candidates": usual.get("candidates", 0) * usual["micro_batches"]}
 
 
 def for_update(usual: Values, new_share: float) -> Values:

@@ -5,7 +5,7 @@ Decisions are laid over each other, the user's last. Only values count: restatin
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Any, ClassVar, Protocol
 
 from intse.errors import IntseError, unknown
 from intse.settings import recipe
@@ -13,15 +13,13 @@ from intse.settings.groups import LIMITS, Architecture, Settings
 from intse.settings.recipe import GraphSize, Values
 
 Chosen = Mapping[str, Any]  # the settings that the user gave, after `checked`
-TeacherTrial = Literal["untried", "usual penalty", "light penalty", "no teacher"]
 
 PRESETS = ("default", "paper", "paper-fb", "paper-wn")
 # The teacher would share these, and a value that is meant for the network could spoil it.
 _SHARED_WITH_TEACHER = (
-    *("epochs", "steps", "regime", "loss", "smoothing", "penalty", "relation_loss"),
-    *("learning_rate", "schedule", "embedding_decay"),
+    *("regime", "loss", "smoothing", "penalty", "relation_loss"),
+    *("schedule", "embedding_decay"),
 )
-_LEAD_OVER_TEACHER = 1.15  # more than a teacher has been seen to gain
 # Dropout rates are free to change; the rest decide what a parent's weights mean.
 _STRUCTURE = [item.name for item in fields(Architecture) if not item.name.endswith("_dropout")]
 
@@ -48,10 +46,11 @@ class Circumstances:
     size: GraphSize
     can_validate: bool
     holdout: float = Settings.holdout  # the default for this data
-    speed: float = 1  # of the device, against a CPU that works in bfloat16
+    speed: float = 1  # of the device, as `hardware.training_speed` measures it
+    on_gpu: bool = False
     parent: Settings | None = None
     new_share: float = 1  # of the facts, that the parent did not train on
-    teacher_trial: TeacherTrial = "untried"
+    teacher_suits: bool | None = None  # by its trial, if there has been one
     side_kinds: tuple[str, ...] = ()  # of texts, vectors and types, those that a map could learn from
     side_is_parents: bool = False  # whether they mean what they did to the parent
     side_trial: SideTrial | None = None
@@ -107,7 +106,7 @@ def resolve(chosen: Chosen, given: Circumstances, models: Mapping[str, type[Mode
     decisions.append(Decision("your choices", {**chosen, **_limits(chosen, _combined(decisions))}))
 
     settings = Settings(**_combined(decisions))
-    is_on_trial = given.teacher_trial == "untried" and 0 < teacher == settings.teacher_dimension
+    is_on_trial = given.teacher_suits is None and 0 < teacher == settings.teacher_dimension
     if settings.side_units and not given.side_kinds:
         raise IntseError("side_units needs --texts, --vectors, or --types with more than a few types.")
     is_side_open = given.can_validate and not given.side_trial and not given.side_is_parents
@@ -118,16 +117,23 @@ def resolve(chosen: Chosen, given: Circumstances, models: Mapping[str, type[Mode
 def _recipe(chosen: Chosen, given: Circumstances, teacher: int) -> list[Decision]:
     kind, values = recipe.for_graph(given.size, chosen.get("time_limit", 0))
     decisions = [Decision(f"the recipe for {kind}", values)]
-    if given.teacher_trial == "no teacher":
+    if given.teacher_suits is False:
         teacher = 0
         decisions.append(_NO_TEACHER)
     if chosen.get("teacher_dimension", teacher):
-        taught = {**recipe.with_teacher(given.size), "teacher_dimension": teacher}
-        decisions.append(Decision("a teacher, as the time allows" if teacher else "a teacher", taught))
-        if given.teacher_trial == "light penalty":
-            light = recipe.with_light_penalty(given.size, chosen.get("batch_size", taught["batch_size"]))
-            decisions.append(Decision("a light penalty, which did better in a trial", light))
+        taught = recipe.with_teacher(given.size, _effort(chosen, given))
+        decisions.append(Decision("a teacher, sized to the budget", taught))
+    if given.on_gpu:
+        decisions.append(Decision("whole batches for a GPU", recipe.for_gpu(_combined(decisions))))
     return decisions
+
+
+def _effort(chosen: Chosen, given: Circumstances) -> float:
+    """The work that the budget buys, against that of a CPU's run with no limit."""
+    epochs, steps, seconds = (chosen.get(limit, 0) for limit in LIMITS)
+    return recipe.effort(given.size, epochs, steps, seconds, given.speed) or (
+        given.speed if given.on_gpu else 1
+    )
 
 
 def _side_map(chosen: Chosen, given: Circumstances, usual: Values) -> list[Decision]:
@@ -156,19 +162,18 @@ def _default_teacher(model: str, chosen: Chosen, given: Circumstances) -> int:
     # Its trial needs validation facts, and a new teacher would undo what a parent knows.
     if model != Settings.model or not given.can_validate or given.parent:
         return 0
+    effort, trial = _effort(chosen, given), given.side_trial
     # A teacher knows nothing of side information, so it would teach the network to ignore it.
-    if (trial := given.side_trial) and trial.is_better and trial.mrr > _LEAD_OVER_TEACHER * trial.mrr_without:
+    if trial and trial.is_better and trial.mrr > recipe.teachers_lead(effort) * trial.mrr_without:
         return 0
-    seconds = chosen.get("time_limit", 0)
-    _, untaught = recipe.for_graph(given.size, seconds)
-    usual = untaught | recipe.with_teacher(given.size) | {"epochs": 0, "steps": 0}
-    light = usual | recipe.with_light_penalty(given.size, usual["batch_size"])
-    is_suited = all(
-        chosen[name] in (usual[name], light[name]) for name in _SHARED_WITH_TEACHER if name in chosen
+    if given.side_kinds and not chosen.get("side_trial", True) and chosen.get("side_units") != 0:
+        return 0
+    usual = recipe.for_graph(given.size, chosen.get("time_limit", 0))[1] | recipe.with_teacher(
+        given.size, effort
     )
-    if not is_suited or chosen.get("optimizer") == "adagrad":
+    if any(chosen[name] != usual[name] for name in _SHARED_WITH_TEACHER if name in chosen):
         return 0
-    return recipe.affordable_teacher(given.size, seconds * given.speed)
+    return usual["teacher_dimension"] if recipe.gains_from_teacher(given.size, effort) else 0
 
 
 def _gentle_update(usual: Values, chosen: Chosen, new_share: float) -> list[Decision]:

@@ -8,7 +8,7 @@ from intse.errors import IntseError
 from intse.settings import FIELDS, Settings
 from intse.settings.resolving import Decision
 
-Stage = Literal["fit", "evaluate", "calibrate", "refit", "done"]
+Stage = Literal["teach", "fit", "evaluate", "calibrate", "reteach", "refit", "done"]
 
 
 @dataclass
@@ -53,6 +53,7 @@ class Record:
     decisions: list[Decision] = field(default_factory=list)
     also_in_train: dict[str, int] = field(default_factory=dict)  # facts dropped from each held-out split
     reviewed: bool = False  # whether the verdicts include a reviewer's
+    has_parent: bool = False  # whether its first weights are another run's
 
     @classmethod
     def from_json(cls, record: Mapping[str, Any]) -> "Record":

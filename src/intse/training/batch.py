@@ -33,7 +33,12 @@ class Batch(Generic[Array]):
         None  # (type rules, shared candidates): 1 where the rule takes the candidate, else 0
     )
     type_rules: Array | None = None  # each query's row of `allowed`
-    touched: Array | None = None  # the entities whose rows are updated, if not all
+    touched: Array | None = None  # the entities whose rows are updated, where no shared candidates say so
+
+    @property
+    def row_ids(self) -> Array | None:
+        """The entities whose rows are copied out to learn on, if the whole table is not used."""
+        return self.candidates if self.chances is not None else self.touched
 
 
 def arrays_of(batch: Batch[Array]) -> dict[str, Array]:
@@ -68,6 +73,8 @@ def part_of(batch: Batch[np.ndarray], queries: slice) -> Batch[np.ndarray]:
 def on_device(batch: Batch[np.ndarray], device: torch.device) -> Batch[Tensor]:
     def moved(array: np.ndarray) -> Tensor:
         tensor = torch.from_numpy(array.astype(np.float32) if array.dtype.kind == "f" else array)
-        return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
+        if device.type == "cuda":
+            return tensor.pin_memory().to(device, non_blocking=True)
+        return tensor.to(device)
 
     return Batch(**{name: moved(array) for name, array in arrays_of(batch).items()})

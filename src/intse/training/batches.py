@@ -1,22 +1,26 @@
 """Drawing batches. Each is a function of the seed and its step alone, so resuming needs no state."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from intse.errors import IntseError
 from intse.graph.answers import AnswerIndex, concatenated_ranges
 from intse.graph.graph import Ids
 from intse.settings import Settings
-from intse.training.batch import Batch
+from intse.training.batch import Batch, touched_entities
 from intse.training.candidates import CandidateSample
 from intse.training.data import TrainingData
 
 _MOST_ANSWERS = 256  # of one query, to look for among sampled candidates; a hub may have millions
 _MOST_FALSE = 16  # of one query's known false answers, to bring into one batch
+
+BatchMaker = Callable[[], Batch[np.ndarray]]
 
 
 class Batches:
@@ -30,19 +34,35 @@ class Batches:
         self.data, self.settings = data, settings
         self.example_count = count = self._count_examples()
         self.steps_per_epoch = min(math.ceil(count / settings.batch_size), count // 2)
+        self.micro_batch_count = min(settings.micro_batches, count // self.steps_per_epoch // 2)
         self._bounds: NDArray[np.float64] | None = None  # running total of each example's draws in an epoch
         if data.types is not None:  # relations that take the same types share a rule
             self._takes, rules = np.unique(data.types.takes, axis=0, return_inverse=True)
             self._type_rules = rules.ravel()
         self._epoch, self._cut = -1, [np.empty(0, np.int64)]
 
-    def at(self, step: int) -> Batch[np.ndarray]:
+    def micro_batches_at(self, step: int) -> list[BatchMaker]:
+        """For each of a step's micro-batches, a function that builds it, which any thread may call."""
         epoch, place = divmod(step, self.steps_per_epoch)
         if epoch != self._epoch:
             rng = np.random.default_rng([self.settings.seed, 0, epoch])
             self._epoch = epoch
             self._cut = np.array_split(rng.permutation(self._examples(rng)), self.steps_per_epoch)
-        return self._batch(self._cut[place], step, np.random.default_rng([self.settings.seed, 1, step]))
+        batches = np.array_split(self._in_order(self._cut[place], step), self.micro_batch_count)
+        return [partial(self._micro_batch, examples, step, number) for number, examples in enumerate(batches)]
+
+    def size_at(self, step: int) -> int:
+        size, longer = divmod(self.example_count, self.steps_per_epoch)
+        return size + (step % self.steps_per_epoch < longer)
+
+    def _micro_batch(self, examples: Ids, step: int, number: int) -> Batch[np.ndarray]:
+        batch = self._batch(examples, step, np.random.default_rng([self.settings.seed, 1, step, number]))
+        if batch.row_ids is None and (self.settings.row_rate or self.settings.side_units):
+            batch = replace(batch, touched=touched_entities(batch, self.index.entity_count))
+        return replace(batch, weights=batch.weights / (batch.weights.sum() * self.micro_batch_count))
+
+    def _in_order(self, examples: Ids, step: int) -> Ids:
+        return examples
 
     def _examples(self, rng: np.random.Generator) -> Ids:
         examples = np.arange(self.example_count)
@@ -85,24 +105,40 @@ class QueryBatches(Batches):
         self._bounds = np.cumsum(odds)
         self._sample, self.candidate_count = None, index.entity_count
         if 0 < settings.candidates < index.entity_count:
-            self._sample = CandidateSample(
-                index, self._joins(odds / self.steps_per_epoch), settings.candidates
-            )
+            # How often each query is in a micro-batch.
+            frequencies = odds / (self.steps_per_epoch * self.micro_batch_count)
+            groups = self._groups(index.relations)
+            usual_counts = np.bincount(groups, frequencies)
+            brought = self._brought(frequencies / usual_counts[groups], groups)
+            self._sample = CandidateSample(index, brought, usual_counts, settings.candidates)
             self.candidate_count = self._sample.size
 
     def _count_examples(self) -> int:
         return len(self.index)
 
-    def _joins(self, frequencies: NDArray[np.float64]) -> np.ndarray:
-        """How often a batch's queries bring each entity in, given how often each query is in a batch."""
-        index, count = self.index, self.index.entity_count
-        joins = np.bincount(index.answers, np.repeat(frequencies / index.counts, index.counts), count)
-        joins += np.bincount(index.entities, frequencies, count)
+    def _groups(self, relations: Ids) -> Ids:
+        """The queries of a group stay together when a batch is cut up."""
+        return relations % (self.data.sizes[1] if self.settings.by_relation else 1)
+
+    def _in_order(self, examples: Ids, step: int) -> Ids:
+        places = np.random.default_rng([self.settings.seed, 4, step]).permutation(self.data.sizes[1])
+        return examples[np.argsort(places[self._groups(self.index.relations[examples])], kind="stable")]
+
+    def _brought(self, shares: NDArray[np.float64], groups: Ids) -> sparse.csr_array:
+        """How often a query of each group brings each entity in, given each query's share of its group."""
+        index = self.index
+
+        def table(queries: Ids, entities: Ids, chances: np.ndarray | float) -> sparse.csr_array:
+            shape = index.entity_count, groups.max() + 1
+            return sparse.csr_array((shares[queries] * chances, (entities, groups[queries])), shape)
+
+        every = np.arange(len(index))
+        asking = np.repeat(every, index.counts)
+        brought = table(every, index.entities, 1) + table(asking, index.answers, 1 / index.counts[asking])
         if len(self.data.false):
             queries, false = self.false.answers_to(index.entities, index.relations)
-            chances = np.minimum(1, _MOST_FALSE / np.bincount(queries)[queries])
-            joins += np.bincount(false, frequencies[queries] * chances, count)
-        return joins
+            brought += table(queries, false, np.minimum(1, _MOST_FALSE / np.bincount(queries)[queries]))
+        return brought
 
     def _batch(self, examples: Ids, step: int, rng: np.random.Generator) -> Batch[np.ndarray]:
         index = self.index
@@ -119,26 +155,24 @@ class QueryBatches(Batches):
             joining = [entities, answers]
             if len(self.data.false):
                 joining.append(self._some_false(entities, relations, _MOST_FALSE, rng)[2])
-            candidates = self._sample.draw(np.concatenate(joining), rng)
-            chances = self._sample.chances[candidates]
+            candidates, chances = self._sample.draw(np.concatenate(joining), self._groups(relations), rng)
             if self.settings.loss == "softmax":  # it can learn from any fair sample of the answers
                 skipped = drawn - drawn % _MOST_ANSWERS
                 starts, counts = starts + skipped, np.minimum(counts - skipped, _MOST_ANSWERS)
-            rows, places = concatenated_ranges(starts, counts)
-            present, columns = self._sample.find(index.answers[places], candidates)
-            rows, shares = rows[present], 1 / chances[columns]
+            rows, columns = self._sample.find(starts, counts, index.answers, candidates)
+            shares = 1 / chances[columns]
         shares /= np.bincount(rows, shares)[rows]
-        weights /= weights.sum()
         batch = Batch(entities, relations, answers, weights, rows, columns, shares, candidates, chances)
         return self._with_types(self._with_false(batch))
 
     def _with_false(self, batch: Batch[np.ndarray]) -> Batch[np.ndarray]:
         if not len(self.data.false):
             return batch
-        rows, columns = self.false.answers_to(batch.entities, batch.relations)
-        if self._sample is not None and batch.candidates is not None:
-            present, columns = self._sample.find(columns, batch.candidates)
-            rows = rows[present]
+        if self._sample is None or batch.candidates is None:
+            rows, columns = self.false.answers_to(batch.entities, batch.relations)
+        else:
+            ranges = self.false.ranges(batch.entities, batch.relations)
+            rows, columns = self._sample.find(*ranges, self.false.answers, batch.candidates)
         return replace(batch, false_rows=rows, false_columns=columns)
 
     def _with_types(self, batch: Batch[np.ndarray]) -> Batch[np.ndarray]:
@@ -194,7 +228,7 @@ class FactBatches(Batches):
             _, inverse_counts = index.ranges(answers, index.inverse(relations))
             weights = (index.counts[queries] + inverse_counts + 6) ** -0.5
         return Batch(
-            entities, relations, answers, weights / weights.sum(), rows, 0 * rows, ones,
+            entities, relations, answers, weights, rows, 0 * rows, ones,
             candidates=np.column_stack([answers, negatives]),
             false_rows=false_rows, false_columns=false_columns,
         )  # fmt: skip

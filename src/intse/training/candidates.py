@@ -1,9 +1,12 @@
-"""The entities that a batch's queries share as candidates. A draw's cost does not grow with the graph."""
+"""The entities that some queries share as candidates. A draw's cost does not grow with the graph."""
 
 import math
+import threading
 
+import numba
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from intse.graph.answers import AnswerIndex, sorted_distinct
 from intse.graph.graph import Ids
@@ -12,32 +15,50 @@ from intse.graph.graph import Ids
 class CandidateSample:
     """About `draws` random entities, and those that the queries bring: their own, an answer, and false ones.
 
-    `joins` says how often each entity is brought into a batch.
+    `brought` is (entities, groups of queries): how often one query of a group brings each entity.
+    `usual_counts` is how many queries of each group share a sample, on average.
     """
 
-    def __init__(self, index: AnswerIndex, joins: NDArray[np.float64], draws: int) -> None:
-        count = index.entity_count
+    def __init__(
+        self, index: AnswerIndex, brought: sparse.csr_array, usual_counts: np.ndarray, draws: int
+    ) -> None:
+        self._brought = brought
         # Entities that answer often make harder negatives.
-        interest = np.sqrt(np.bincount(index.answers, minlength=count) + 1)
-        interest /= interest.sum()
-        self.chances = -np.expm1(-draws * interest - joins)
+        self._interest = np.sqrt(np.bincount(index.answers, minlength=index.entity_count) + 1)
+        self._interest /= self._interest.sum()
+        self._bounds = np.cumsum(self._interest)[:-1]
+        chances = -np.expm1(-draws * self._interest - brought @ usual_counts)
         # One size at every step, since each new shape costs a new kernel and more memory.
-        self.size = min(math.ceil(self.chances.sum()), count)
-        self._bounds = np.cumsum(interest)[:-1]
-        self._columns = np.full(count, -1, np.int32)  # scratch, all -1 between calls
+        self.size = min(math.ceil(chances.sum()), index.entity_count)
+        self._scratch = threading.local()
 
-    def draw(self, joining: Ids, rng: np.random.Generator) -> Ids:
-        """Sorted and distinct: those `joining`, and random ones until the sample is full."""
-        chosen = sorted_distinct(joining)
+    def draw(self, joining: Ids, groups: Ids, rng: np.random.Generator) -> tuple[Ids, NDArray[np.float64]]:
+        """Those `joining` and random ones, sorted, with the chance that each had, given these `groups`."""
+        chosen, draws = sorted_distinct(joining), 0
         while (lacking := self.size - len(chosen)) > 0:
             drawn = np.searchsorted(self._bounds, np.sort(rng.random(lacking)))
-            chosen = sorted_distinct(np.append(chosen, drawn))
-        return chosen
+            chosen, draws = sorted_distinct(np.append(chosen, drawn)), draws + lacking
+        joins = self._brought[chosen] @ np.bincount(groups, minlength=self._brought.shape[1])
+        return chosen, -np.expm1(-draws * self._interest[chosen] - joins)
 
-    def find(self, entities: Ids, candidates: Ids) -> tuple[Ids, Ids]:
-        """Which of these entities are among the candidates, and where."""
-        self._columns[candidates] = np.arange(len(candidates))
-        columns = self._columns[entities]
-        self._columns[candidates] = -1
-        present = np.flatnonzero(columns >= 0)
-        return present, columns[present].astype(np.int64)
+    def find(self, starts: Ids, counts: Ids, answers: Ids, candidates: Ids) -> tuple[Ids, Ids]:
+        """(row, column) pairs: for each range of the `answers`, where those among the candidates are."""
+        if not hasattr(self._scratch, "column_of"):
+            self._scratch.column_of = np.full(len(self._interest), -1, np.int32)
+        return _find(starts, counts, answers, candidates, self._scratch.column_of)
+
+
+@numba.njit(cache=True, nogil=True)
+def _find(starts: Ids, counts: Ids, answers: Ids, candidates: Ids, column_of: Ids) -> tuple[Ids, Ids]:
+    """`column_of` is all -1, and is left so."""
+    for column in range(len(candidates)):
+        column_of[candidates[column]] = column
+    rows, columns, found = np.empty(counts.sum(), np.int64), np.empty(counts.sum(), np.int64), 0
+    for row in range(len(starts)):
+        for answer in answers[starts[row] : starts[row] + counts[row]]:
+            if column_of[answer] >= 0:
+                rows[found], columns[found] = row, column_of[answer]
+                found += 1
+    for candidate in candidates:
+        column_of[candidate] = -1
+    return rows[:found], columns[:found]

@@ -6,7 +6,7 @@ import torch
 
 from intse.errors import IntseError
 from intse.graph.graph import Graph
-from intse.hardware import choose_precision, free_memory
+from intse.hardware import free_memory
 from intse.models import Model
 from intse.models.factwise import FactwiseModel
 from intse.models.weights import outline
@@ -19,6 +19,20 @@ _BYTES_PER_ROW_WEIGHT = 20  # updated by rows, it has no whole gradient and no m
 _BYTES_PER_WORKING_VALUE = 12
 _SAVING_SHARE = 0.6  # of a weight's bytes; on a GPU they are the host's
 _QUERY_IN_EXAMPLES = 0.8  # the cost of ranking a query against that of training on one, for equal candidates
+# At a speed of 1, roughly: for each number that an example holds, and for each held-out fact of a graph of
+# 10,000 entities.
+_SECONDS_PER_VALUE, _SECONDS_PER_HELD_OUT_FACT = 4e-9, 3e-4
+
+
+def expected_seconds(graph: Graph, settings: Settings, speed: float) -> tuple[float, float]:
+    """Of training, and of evaluation with evidence. They only start the forecast of the time left."""
+    examples = min(
+        settings.steps * settings.batch_size or math.inf, settings.epochs * graph.fact_count or math.inf
+    )
+    values = examples * example_values(outline(graph.sizes, settings), settings)
+    training = min(values * _SECONDS_PER_VALUE / speed, settings.time_limit or math.inf)
+    held_out = (len(graph.valid) + len(graph.test)) * (len(graph.entities) / 10_000) ** 0.5
+    return training, held_out * _SECONDS_PER_HELD_OUT_FACT * (1 if settings.evidence else 0.2) / speed
 
 
 def example_values(model: Model, settings: Settings) -> int:
@@ -29,7 +43,7 @@ def example_values(model: Model, settings: Settings) -> int:
             candidates, settings.negatives * (1 if isinstance(model, FactwiseModel) else settings.dimension)
         )
     elif settings.candidates:
-        candidates = min(candidates, settings.candidates + 2 * settings.batch_size)
+        candidates = min(candidates, settings.candidates + 2 * settings.batch_size // settings.micro_batches)
     return model.working_values(candidates)
 
 
@@ -65,10 +79,3 @@ def check_fits(graph: Graph, settings: Settings, device: torch.device, feature_c
             f"Training needs about {(weights + working) / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free on "
             f"{device}. Try --set {smaller}={max(2, getattr(settings, smaller) // 2)} or less."
         )
-
-
-def relative_speed(precision: str, device: torch.device) -> float:
-    """Roughly, in training, against a CPU that works in bfloat16. The GPU's is a cautious guess."""
-    if device.type == "cuda":
-        return 10
-    return 1 if choose_precision(precision, device) == "bfloat16" else 0.4

@@ -1,91 +1,88 @@
-"""Distillation: a wide ComplEx learns from the facts, while the model learns from its scores.
+"""Distillation: a wide ComplEx learns from the facts, and then the model learns from its scores.
 
-The teacher overfits far less than the network does. Its settings are in `settings/recipe.py`.
+That teacher learns several times faster than the network, and overfits far less.
 """
 
 from dataclasses import replace
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from intse.hardware import keeping_freed_memory
-from intse.models import MODELS, Model
+from intse.graph.graph import Arrays
+from intse.hardware import working_in
+from intse.models import Model
 from intse.models.bilinear import ComplEx
-from intse.progress import Progress, counter
-from intse.settings import Architecture, Settings
-from intse.settings.recipe import with_light_penalty
-from intse.settings.resolving import Circumstances, TeacherTrial, resolve
+from intse.models.weights import as_arrays, model_with
+from intse.settings import Settings
 from intse.training.batch import Batch
 from intse.training.data import TrainingData
-from intse.training.initialisation import initial_model
+from intse.training.initialisation import START_SIZE, initial_model
 from intse.training.objective import Objective
-from intse.training.schedule import linear
-from intse.training.step import TrainStep
-from intse.training.validation import Validator
 
-_TRIAL_WIDTH = 256
-_DENSE_PASSES, _SPARSE_PASSES, _LEAST_STEPS = 2, 10, 400
-# A trial is short and narrow. That favours the light penalty, and the network over any teacher.
-_LIGHT_LEAD, _LEAST_SHARE = 0.015, 0.75
+PREFIX = "teacher."  # of its weights' names in a checkpoint
+
+
+def teacher_settings(settings: Settings) -> Settings:
+    """What the teacher itself trains with. It shares the rest, such as the batch size and regularisers."""
+    return replace(
+        settings,
+        model="complex",
+        dimension=settings.teacher_dimension,
+        teacher_dimension=0,
+        side_units=0,
+        candidate_dropout=0,
+        optimizer="adam",
+        learning_rate=settings.teacher_rate,
+        # With no batch norm, it can take smaller and less mixed micro-batches, whose candidates are harder.
+        micro_batches=2 * settings.micro_batches if settings.micro_batches > 1 else 1,
+        by_relation=True,
+    )
+
+
+def initial_teacher(data: TrainingData, settings: Settings) -> Arrays:
+    teacher = initial_model(data, teacher_settings(settings))
+    generator = torch.Generator().manual_seed(settings.seed)
+    teacher.relations.initialise(nn.init.normal_, std=START_SIZE, generator=generator)
+    return as_arrays(teacher.state_dict())
+
+
+def started_from_teacher(
+    weights: Arrays, teacher: Arrays, sizes: tuple[int, int], settings: Settings
+) -> Arrays:
+    """The model's weights, with its entities placed along the main directions of the teacher's."""
+    rows = model_with(teacher, sizes, teacher_settings(settings)).entities.vectors()
+    rows = rows - rows.mean(0)
+    variances, axes = (main[..., -settings.dimension :] for main in torch.linalg.eigh(rows.T @ rows))
+    # Half whitened, and then mixed, so that each number of a row matters as much as the next.
+    axes = axes * variances.clamp(min=1e-6 * variances[-1] + 1e-12) ** -0.25
+    generator = torch.Generator().manual_seed(settings.seed)
+    mixing = nn.init.orthogonal_(torch.empty(len(variances), settings.dimension), generator=generator)
+    rows = rows @ (axes @ mixing)
+    model = model_with(weights, sizes, settings)
+    model.entities.hold(rows * (START_SIZE / (rows.std() + 1e-12)), model.entities.biases())
+    return weights | as_arrays(model.state_dict())
 
 
 class Distillation(Objective):
-    """The regularisers act on the teacher, since its scores cannot be overfitted as facts can."""
+    """It has no regularisers, since a teacher's scores cannot be overfitted as facts can."""
 
     def __init__(self, model: Model, settings: Settings, dtype: torch.dtype) -> None:
-        shape = Architecture(dimension=settings.teacher_dimension)
-        teacher = ComplEx(model.entity_count, model.relation_count, shape)
-        super().__init__(teacher, settings, dtype)
-        self.teacher = teacher
+        super().__init__(model, replace(settings, penalty=0, relation_loss=0), dtype)
+        teacher = ComplEx(model.entity_count, model.relation_count, teacher_settings(settings))
+        self.teacher = teacher.requires_grad_(False)
 
-    def backward(self, model: Model, batch: Batch[Tensor]) -> Tensor:
-        scores, loss, gradient = self._scored(model, batch)
-        teacher_scores, _, teacher_gradient = self._scored(self.teacher, batch)
+    def _gradient(self, scores: Tensor, batch: Batch[Tensor], entity_count: int) -> tuple[Tensor, Tensor]:
+        loss, gradient = super()._gradient(scores, batch, entity_count)
+        with working_in(self.dtype, scores.device):
+            teacher_scores = self.teacher(batch.entities, batch.relations, batch.candidates)
+        _, teacher_gradient = super()._gradient(teacher_scores, batch, entity_count)
         # Each is a prediction less the facts, so the difference is the model's prediction less the teacher's.
         if batch.false_rows is None or batch.false_columns is None:
-            gradient -= teacher_gradient
-        else:  # what the teacher believes of a false fact is not passed on
-            false = batch.false_rows, batch.false_columns
-            against_facts = gradient[false]
-            gradient.sub_(teacher_gradient).index_put_(false, against_facts)
-        self._backward([scores, teacher_scores], [gradient, teacher_gradient], self.teacher, batch)
-        return loss
+            return loss, gradient.sub_(teacher_gradient)
+        false = batch.false_rows, batch.false_columns  # what the teacher believes of these is not passed on
+        against_facts = gradient[false]
+        return loss, gradient.sub_(teacher_gradient).index_put_(false, against_facts)
 
 
 def objective_for(settings: Settings) -> type[Objective]:
     return Distillation if settings.teacher_dimension else Objective
-
-
-def outlasts_fit(settings: Settings, refits: bool) -> bool:
-    """Whether the refit needs the fit stage's checkpoint, which alone has the teacher."""
-    return refits and settings.teacher_dimension > 0
-
-
-def try_teacher(
-    data: TrainingData, settings: Settings, given: Circumstances, device: torch.device, progress: Progress
-) -> TeacherTrial:
-    """Short trainings that show on validation facts whether a teacher suits a graph, and what penalty."""
-    # From the recipe alone, since the user's own batch size could make a trial far longer.
-    kept = {"seed": settings.seed, "precision": settings.precision, "target_weight": settings.target_weight}
-    given = replace(given, side_kinds=(), side_trial=None)
-    network, taught = (
-        resolve({**kept, "teacher_dimension": width}, given, MODELS).settings for width in (0, _TRIAL_WIDTH)
-    )
-    usual = replace(taught, model="complex", dimension=_TRIAL_WIDTH, teacher_dimension=0, start_hops=0)
-    light = replace(usual, **with_light_penalty(given.size, usual.batch_size))
-    passes = _DENSE_PASSES if given.size.is_dense else _SPARSE_PASSES
-    length = max(_LEAST_STEPS, given.size.steps(passes, usual.batch_size))
-    advance = counter(progress, "Trying a teacher", 2 * length + length // 2)
-
-    def mrr(tried: Settings, steps: int) -> float:
-        step = TrainStep(initial_model(data, tried).to(device), data, tried)
-        for number in range(steps):
-            step.run(number, tried.learning_rate * linear((number + 0.5) / steps))
-            advance(1)
-        return Validator(step).mrr()
-
-    with keeping_freed_memory():
-        usual_mrr, light_mrr = mrr(usual, length), mrr(light, length)
-        if max(usual_mrr, light_mrr) < _LEAST_SHARE * mrr(network, length // 2):
-            return "no teacher"
-    return "light penalty" if light_mrr > usual_mrr + _LIGHT_LEAD else "usual penalty"

@@ -19,7 +19,7 @@ from intse.settings import Settings
 from intse.storage.saved import SavedRun
 from intse.training.data import TrainingData
 
-_START_SIZE = 0.1
+START_SIZE = 0.1  # of a typical number in a row
 _COLUMNS_AT_ONCE = 64  # there may be many more queries than entities
 _OWN_SHARE = 0.1  # of an entity's random row, so that no two start the same
 
@@ -27,6 +27,8 @@ _OWN_SHARE = 0.1  # of an entity's random row, so that no two start the same
 def initial_model(data: TrainingData, settings: Settings) -> Model:
     with drawing_from(torch.Generator().manual_seed(settings.seed)):
         model = model_class(settings.model)(*data.sizes, settings)
+    if settings.teacher_dimension:  # the teacher starts from the facts, and the model from the teacher
+        return model
     if settings.start_rounds:
         start_near_peers(model, data.train, settings.start_rounds)
     if settings.start_hops:
@@ -128,7 +130,7 @@ def start_near_neighbours(model: Model, facts: Facts, hops: int) -> None:
 def _start_at(table: Table, directions: Tensor, facts: Facts) -> None:
     # An entity in no training fact would only add noise to every ranking.
     is_linked = torch.from_numpy(np.bincount(facts[:, ::2].ravel(), minlength=table.row_count) > 0)
-    lengths = _START_SIZE * table.dimension**0.5 * is_linked[:, None]
+    lengths = START_SIZE * table.dimension**0.5 * is_linked[:, None]
     table.initialise(lambda rows: F.normalize(directions, out=rows).mul_(lengths))
 
 

@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from intse.hardware import working_in
 from intse.models.base import Model
 from intse.models.bilinear import ComplEx
-from intse.models.parts.complex import conjugate, multiply
+from intse.models.parts.complex import multiply
 from intse.models.table import Table
 from intse.settings import Settings
 from intse.training.batch import Batch
@@ -24,23 +24,19 @@ class Objective(nn.Module):
 
     def backward(self, model: Model, batch: Batch[Tensor]) -> Tensor:
         """Leaves gradients on the weights, and returns the model's loss on the facts."""
-        scores, loss, gradient = self._scored(model, batch)
-        self._backward([scores], [gradient], model, batch)
-        return loss
-
-    def _scored(self, model: Model, batch: Batch[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
-        """The scores, their loss against the facts, and its gradient."""
         with working_in(self.dtype, batch.entities.device):
             scores = model(batch.entities, batch.relations, batch.candidates)
-        return scores, *LOSSES[self.settings.loss](scores.detach(), batch, self.settings, model.entity_count)
+            extra = self.regularisers(model, batch)
+        loss, gradient = self._gradient(scores.detach(), batch, model.entity_count)
+        if extra is None:
+            scores.backward(gradient)
+        else:
+            torch.autograd.backward([scores, extra], [gradient, torch.ones_like(extra)])
+        return loss
 
-    def _backward(
-        self, scores: list[Tensor], gradients: list[Tensor], regularised: Model, batch: Batch[Tensor]
-    ) -> None:
-        with working_in(self.dtype, batch.entities.device):
-            if (extra := self.regularisers(regularised, batch)) is not None:
-                scores, gradients = [*scores, extra], [*gradients, torch.ones_like(extra)]
-        torch.autograd.backward(scores, gradients)
+    def _gradient(self, scores: Tensor, batch: Batch[Tensor], entity_count: int) -> tuple[Tensor, Tensor]:
+        """The scores' loss against the facts, and the gradient that they are to follow."""
+        return LOSSES[self.settings.loss](scores, batch, self.settings, entity_count)
 
 
 class Regularisers(nn.Module):
@@ -57,12 +53,12 @@ class Regularisers(nn.Module):
     def forward(self, model: Model, batch: Batch[Tensor]) -> Tensor | None:
         if not (self.relation_loss or self.penalty):
             return None
-        heads, tails = model.entities(torch.stack([batch.entities, batch.answers]))
+        heads, tails = model.entities(batch.entities), model.entities(batch.answers)
         by_fact = torch.zeros_like(batch.weights)
         if self.relation_loss:
             table = (self.relations or model.relations)()
-            size = table.shape[1]
-            scores = multiply(conjugate(heads[:, :size]), tails[:, :size]) @ table.T
+            ends = (end if end.shape[1] % 2 == 0 else end[:, :-1] for end in (heads, tails))
+            scores = multiply(*ends, conjugate_left=True) @ table.T
             by_fact = self.relation_loss * F.cross_entropy(scores, batch.relations, reduction="none")
         if self.penalty:
             relations = model.relations(batch.relations % model.relations.row_count)

@@ -1,17 +1,24 @@
 """Which rule updates each weight: AdamW, Adagrad, Muon (Jordan et al. 2024), or one for single rows."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
 from intse.adam import AdamW, Rate
+from intse.hardware import Workers
 from intse.models.table import Table
 from intse.settings import Settings
+from intse.training.gradients import Gradient, summed, summed_by_row
 
 _MUON_MOMENTUM = 0.95
 _LEAST_LAYER_SIDE = 16  # thinner matrices, such as the gate's, take neither decay nor Muon
+_BLOCK_VALUES = 2**20  # of the entity table, updated at once while their summed gradient is in a CPU's cache
+
+Job = Callable[[], None]
 
 
 class Optimizer:
@@ -22,10 +29,12 @@ class Optimizer:
     ) -> None:
         self.settings, self.dtype = settings, dtype
         self.state: dict[str, Tensor] = {}
-        self._rules: list[tuple[Tensor, Callable[[Tensor, Tensor, Rate], None]]] = []
-        self._weights = list(trained.parameters())
+        self._weights = {name: w.detach() for name, w in trained.named_parameters() if w.requires_grad}
+        self._rules: dict[str, Callable[[Tensor, Tensor, Rate], None]] = {}
+        self._row_rules: dict[str, Callable[[Tensor, list[Gradient], slice, Rate], None]] = {}
+        self._table_adams: dict[str, AdamW] = {}
         by_decay: dict[float, dict[str, Tensor]] = {}
-        for name, weight in trained.named_parameters():
+        for name, weight in self._weights.items():
             owner, is_matrix = trained.get_submodule(name.rpartition(".")[0]), weight.dim() == 2
             is_layer = isinstance(owner, nn.Linear) and is_matrix and min(weight.shape) >= _LEAST_LAYER_SIDE
             is_table = isinstance(owner, Table) and is_matrix
@@ -34,36 +43,53 @@ class Optimizer:
                 squares, visits = (
                     self._zeros(f"{name}.{kind}", weight, len(weight)) for kind in ("square", "visits")
                 )
-                self._rules.append((weight, partial(self._row_step, squares, visits, decay)))
+                self._row_rules[name] = partial(self._row_step, squares, visits, decay)
             elif settings.optimizer == "adagrad":
                 squares = self._zeros(f"{name}.square", weight, *weight.shape)
-                self._rules.append((weight, partial(_adagrad_step, squares, decay)))
+                self._rules[name] = partial(_adagrad_step, squares, decay)
             elif settings.optimizer == "muon" and is_layer:
                 momentum = self._zeros(f"{name}.momentum", weight, *weight.shape)
-                self._rules.append((weight, partial(self._muon_step, momentum, decay)))
+                self._rules[name] = partial(self._muon_step, momentum, decay)
+            elif owner is entities and is_matrix:
+                self._table_adams[name] = AdamW({name: weight}, decay=decay, beta2=settings.beta2)
             else:
                 by_decay.setdefault(decay, {})[name] = weight
         self._adams = [AdamW(group, decay=decay, beta2=settings.beta2) for decay, group in by_decay.items()]
-        for adam in self._adams:
+        for adam in (*self._adams, *self._table_adams.values()):
             self.state |= adam.state
 
     def _zeros(self, name: str, like: Tensor, *shape: int) -> Tensor:
         self.state[name] = like.new_zeros(shape)
         return self.state[name]
 
-    @torch.no_grad()
-    def step(self, rate: Rate) -> None:
-        """Apply the gradients, then release them."""
-        for adam in self._adams:
-            adam.step(rate)
-        for weight, rule in self._rules:
-            if weight.grad is not None:
-                rule(weight, weight.grad, rate)
-        self.release()
+    def step(self, batches: Sequence[Mapping[str, Gradient]], rate: Rate, workers: Workers) -> None:
+        """Apply the sum of the micro-batches' gradients, which are used up."""
+        gradients: dict[str, list[Gradient]] = {}
+        for batch in batches:
+            for name, gradient in batch.items():
+                gradients.setdefault(name, []).append(gradient)
+        workers.run(self._jobs(gradients, rate, workers.count))
+        for adam in self._table_adams.values():
+            adam.count_step()
 
-    def release(self) -> None:
-        for weight in self._weights:
-            weight.grad = None
+    def _jobs(self, gradients: dict[str, list[Gradient]], rate: Rate, worker_count: int) -> Iterator[Job]:
+        """The long ones first, so that the short ones even out the workers' loads."""
+
+        def by_rule(name: str) -> None:
+            self._rules[name](self._weights[name], summed(gradients[name], self._weights[name]), rate)
+
+        def by_adam(adam: AdamW, rows: slice | None = None) -> None:
+            weights = {name: weight for name, weight in adam.weights.items() if name in gradients}
+            adam.apply({name: summed(gradients[name], w, rows) for name, w in weights.items()}, rate, rows)
+
+        yield from (partial(by_rule, name) for name in self._rules if name in gradients)
+        yield from (partial(by_adam, adam) for adam in self._adams)
+        for name, rule in self._row_rules.items():
+            for rows in _blocks(weight := self._weights[name], worker_count):
+                yield partial(rule, weight, gradients[name], rows, rate)
+        for name, adam in self._table_adams.items():
+            count = math.ceil(self._weights[name].numel() / _BLOCK_VALUES)
+            yield from (partial(by_adam, adam, rows) for rows in _blocks(self._weights[name], count))
 
     def _muon_step(
         self, momentum: Tensor, decay: float, weight: Tensor, gradient: Tensor, rate: Rate
@@ -74,11 +100,18 @@ class Optimizer:
         weight.mul_(1 - rate * decay).sub_(update.mul_(rate * 0.2 * max(weight.shape) ** 0.5))
 
     def _row_step(
-        self, squares: Tensor, visits: Tensor, decay: float, weight: Tensor, sparse: Tensor, rate: Rate
+        self,
+        squares: Tensor,
+        visits: Tensor,
+        decay: float,
+        weight: Tensor,
+        gradients: list[Gradient],
+        block: slice,
+        rate: Rate,
     ) -> None:
-        """Adam without momentum, on the rows in a sparse gradient, with one scale for each whole row."""
-        table = weight.unsqueeze(1).flatten(1)
-        rows, gradient = sparse.indices()[0], sparse.values().unsqueeze(1).flatten(1)
+        """Adam without momentum, on the rows that have a gradient, with one scale for each whole row."""
+        table, total = weight.unsqueeze(1).flatten(1), summed_by_row(gradients, weight, block)
+        rows, gradient = total.places, total.values.unsqueeze(1).flatten(1)
         visits[rows] = visited = visits[rows] + 1
         novelty = visited.reciprocal().clamp(min=1 - self.settings.beta2)
         squares[rows] = square = squares[rows].lerp(gradient.square().mean(1), novelty)
@@ -87,9 +120,14 @@ class Optimizer:
         table.index_copy_(0, rows, updated)
 
 
+def _blocks(table: Tensor, count: int) -> list[slice]:
+    """So many even ranges of its rows. A GPU takes them all at once."""
+    count = count if table.is_cpu else 1
+    return [slice(*ends) for ends in pairwise(len(table) * block // count for block in range(count + 1))]
+
+
 def _adagrad_step(squares: Tensor, decay: float, weight: Tensor, gradient: Tensor, rate: Rate) -> None:
     """PyTorch's cannot be recorded in a CUDA graph."""
-    gradient = gradient.to_dense()
     size = squares.addcmul_(gradient, gradient).sqrt().add_(1e-10)
     weight.mul_(1 - rate * decay).addcdiv_(gradient * rate, size, value=-1)
 
@@ -97,7 +135,7 @@ def _adagrad_step(squares: Tensor, decay: float, weight: Tensor, gradient: Tenso
 def orthogonalised(matrix: Tensor, dtype: torch.dtype) -> Tensor:
     """The matrix with its singular values pushed towards 1.
 
-    The Newton–Schulz steps run on the small Gram matrix, so the wide one takes part in just two products.
+    The Newton–Schulz steps run on the small Gram matrix, so the wide one takes batch in just two products.
     """
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalised(matrix.T, dtype).T

@@ -12,6 +12,7 @@ from intse.errors import IntseError
 from intse.graph.graph import Arrays, Graph
 from intse.graph.keys import keys_in
 from intse.graph.releases import Lineage, next_release
+from intse.hardware import training_speed
 from intse.io.graphs import of_known
 from intse.models import MODELS
 from intse.models.texts import FEATURES
@@ -24,7 +25,7 @@ from intse.side.arrays import kinds_worth_a_map, side_arrays
 from intse.side.encoder import Encoder
 from intse.storage.saved import SavedRun
 from intse.training import holdout
-from intse.training.costs import check_fits, relative_speed
+from intse.training.costs import check_fits
 
 log = logging.getLogger("intse")
 
@@ -71,10 +72,12 @@ def plan(
         )
     _check_target(graph, chosen.get("target", ""))
 
+    needs_speed = chosen.get("time_limit") or device.type != "cpu"
     circumstances = circumstances_of(
         graph,
         holdout=holdout.usual_share(data, chosen.get("target", "")),
-        speed=relative_speed(chosen.get("precision", Settings.precision), device),
+        speed=training_speed(device, chosen.get("precision", Settings.precision)) if needs_speed else 1,
+        on_gpu=device.type != "cpu",
         parent=parent.settings if parent else None,
         new_share=new_share,
     )
@@ -139,7 +142,7 @@ def _check_target(graph: Graph, target: str) -> None:
 
 
 def circumstances_of(graph: Graph, **more: Any) -> Circumstances:
-    return Circumstances(GraphSize(len(graph.entities), len(graph.train)), len(graph.valid) > 0, **more)
+    return Circumstances(GraphSize(*graph.sizes, len(graph.train)), len(graph.valid) > 0, **more)
 
 
 def settings_for(graph: Graph, chosen: Chosen) -> Settings:

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -13,18 +14,19 @@ import torch
 from torch import Tensor
 
 from intse.training.batch import PAIRS, Batch, arrays_of, on_device
+from intse.training.batches import BatchMaker
 
 log = logging.getLogger("intse")
 
 Step = Callable[[Batch[Tensor], Tensor], Tensor]  # from a batch and a learning rate to the loss
 
-_MOST_GRAPHS = 32
+_MOST_GRAPHS, _BUILDERS = 32, 4
 
 
 def padded(batch: Batch[np.ndarray]) -> Batch[np.ndarray]:
-    """With pairs in powers of two, so that batches have few shapes. The extra answers have no share."""
+    """To powers of two, so that batches have few shapes. The last item repeats, with no share."""
     arrays, longer = arrays_of(batch), {}
-    for name in chain(*PAIRS):
+    for name in chain(*PAIRS, ["touched"]):
         if count := len(arrays.get(name, ())):
             extra = (0, (1 << (count - 1).bit_length()) - count)
             longer[name] = np.pad(arrays[name], extra, "constant" if name == "shares" else "edge")
@@ -32,7 +34,7 @@ def padded(batch: Batch[np.ndarray]) -> Batch[np.ndarray]:
 
 
 class Replayer:
-    """The host builds the next batch while the GPU works, and never waits for it."""
+    """The host never waits for the GPU."""
 
     def __init__(self, generator: torch.Generator) -> None:
         self._device = device = generator.device
@@ -102,3 +104,18 @@ class Recorder:
             return result
 
         return replay
+
+
+class BatchesAhead:
+    """Builds batches on other threads before their steps, since a GPU's step takes less than one of them."""
+
+    def __init__(self, builder_at: Callable[[int], BatchMaker]) -> None:
+        self._builder_at, self._pool = builder_at, ThreadPoolExecutor(_BUILDERS, "intse")
+        self._started: dict[int, Future[Batch[np.ndarray]]] = {}
+
+    def at(self, step: int) -> Batch[np.ndarray]:
+        self._started = {
+            later: self._started.get(later) or self._pool.submit(self._builder_at(later))
+            for later in range(step, step + 2 * _BUILDERS)
+        }
+        return self._started[step].result()

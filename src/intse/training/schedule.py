@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from intse.storage.record import Record
+from intse.storage.record import Record, Stage
 
 _WARM_UP = 0.05
 _REFIT_RATE = 0.3  # of the peak: enough to learn the held-out facts without unsettling the rest
+_OF_TEACHER, _ON_EVERY_FACT = ("teach", "reteach"), ("reteach", "refit")
 
 
 def constant(done: float) -> float:
@@ -24,7 +25,8 @@ SHAPES: dict[str, Callable[[float], float]] = {"constant": constant, "linear": l
 
 def can_be_extended(record: Record) -> bool:
     """Whether the steps so far would have been the same under a higher limit."""
-    return record.settings.schedule == "constant" and not record.refits
+    settings = record.settings
+    return settings.schedule == "constant" and not record.refits and not settings.teacher_dimension
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,9 @@ class Schedule:
     def __init__(self, record: Record, steps_per_epoch: int, can_validate: bool) -> None:
         settings, self._state = record.settings, record.state
         self._shape = SHAPES[settings.schedule]
-        self._peak = settings.learning_rate * (_REFIT_RATE if record.state.stage == "refit" else 1)
+        self._peak = settings.teacher_rate if record.state.stage in _OF_TEACHER else settings.learning_rate
+        if record.state.stage in _ON_EVERY_FACT:
+            self._peak *= _REFIT_RATE
         self.first_cycle = settings.first_cycle if can_validate and settings.schedule != "constant" else 0
         self.budget = _stage_budget(record, steps_per_epoch)
 
@@ -69,18 +73,25 @@ class Schedule:
         return self._peak * self._shape(done)
 
 
+def budget_share(record: Record, stage: Stage) -> float:
+    """Of a stage that trains."""
+    settings = record.settings
+    refit_share = settings.refit_share if record.refits else 0.0
+    teacher_share = settings.teacher_share if settings.teacher_dimension else 0.0
+    by_facts = refit_share if stage in _ON_EVERY_FACT else 1 - refit_share
+    return by_facts * (teacher_share if stage in _OF_TEACHER else 1 - teacher_share)
+
+
 def _stage_budget(record: Record, steps_per_epoch: int) -> Budget:
     settings, state = record.settings, record.state
-    refit_share = settings.refit_share if record.refits else 0.0
-    share = refit_share if state.stage == "refit" else 1 - refit_share
-
+    share = budget_share(record, state.stage)
     limits = (settings.epochs * steps_per_epoch, settings.steps)  # 0 is no limit
     steps = min((limit for limit in limits if limit), default=math.inf)
     if steps < math.inf:
         steps = max(1, round(steps * share))
     if state.stage == "refit" and state.second_cycle_from and state.best_step <= settings.first_cycle:
         # The second cycle did not help, so this stage is sized as if there had been none.
-        steps = min(steps, math.ceil(settings.first_cycle * share / (1 - share)))
+        steps = min(steps, math.ceil(settings.first_cycle * share / budget_share(record, "fit")))
 
     seconds = settings.time_limit or math.inf
     # Trials count against the time limit, but never leave training less than half of it.

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 
 from intse.graph.graph import Arrays, Facts
-from intse.hardware import keeping_freed_memory
 from intse.models.texts import TextTable
 from intse.progress import Progress, Update
 from intse.rerank.text_features import TextContext, similarities
@@ -45,10 +44,9 @@ def try_side(
             step.run(number, settings.learning_rate * SHAPES[settings.schedule](spent))
             number += 1
             progress(Update("Trying side information", done_before + spent / 2))
-        return Validator(step).reciprocal_ranks().reshape(2, -1).mean(0)
+        return Validator(step, data.valid).reciprocal_ranks().reshape(2, -1).mean(0)
 
-    with keeping_freed_memory():
-        before, after = reciprocal_ranks(without, 0), reciprocal_ranks(with_side, 0.5)
+    before, after = reciprocal_ranks(without, 0), reciprocal_ranks(with_side, 0.5)
     return SideTrial(_is_clear(after - before, _STANDARD_ERRORS), float(after.mean()), float(before.mean()))
 
 

@@ -1,12 +1,12 @@
-"""One step of training. Precision and randomness are applied here, from outside the model."""
+"""One step of training: the gradients of each micro-batch, on threads, and then one update."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from intse.adam import Rate
 from intse.evaluation.metrics import Ranks
@@ -14,50 +14,47 @@ from intse.evaluation.ranking import rank
 from intse.evaluation.scorer import Scorer
 from intse.graph.answers import AnswerIndex
 from intse.graph.graph import Facts
-from intse.hardware import choose_precision, working_in
+from intse.hardware import Workers, choose_precision
 from intse.models import Model
 from intse.models.randomness import drawing_from
-from intse.models.table import Window
 from intse.settings import Settings
-from intse.training.batch import Batch, on_device, touched_entities
-from intse.training.batches import REGIMES
+from intse.training.batch import Batch, on_device
+from intse.training.batches import REGIMES, BatchMaker
 from intse.training.data import TrainingData
+from intse.training.learner import Learner, Learnt
 from intse.training.objective import Objective
 from intse.training.optimizer import Optimizer
-from intse.training.replay import Replayer
+from intse.training.replay import BatchesAhead, Replayer
 from intse.training.side import SideParts
+
+ObjectiveMaker = Callable[[Model, Settings, torch.dtype], Objective]
 
 
 class TrainStep:
     """A model with the facts that it learns from, and all that changes as it does."""
 
-    process = 0  # its rank, where several share the work
     entities = slice(None)  # those whose rows it holds
 
     def __init__(
-        self, model: Model, data: TrainingData, settings: Settings, objective: type[Objective] = Objective
+        self, model: Model, data: TrainingData, settings: Settings, objective: ObjectiveMaker = Objective
     ) -> None:
         self.model, self.data, self.settings = model.train(), data, settings
         self.device = model.entities.device
         self.dtype = getattr(torch, choose_precision(settings.precision, self.device))
-        self.batches = REGIMES[settings.regime](data, settings)
+        self.batches = batches = REGIMES[settings.regime](data, settings)
         with drawing_from(torch.Generator().manual_seed(settings.seed)):
             self.objective = objective(model, settings, self.dtype).to(self.device)
             self.side = SideParts(data, settings, self.dtype).to(self.device) if settings.side_units else None
-        self.trained = nn.ModuleDict({"model": model, **dict(self.objective.named_children())})
-        if self.side:
-            self.trained["side"] = self.side
+        # Otherwise each look-up fills a table of zeros, which only a GPU does faster.
+        model.entities.sparse_gradient = self.device.type == "cpu"
+        first, count = Learner(model, self.objective, self.side), self.batches.micro_batch_count
+        # One for each micro-batch and not for each thread, so that the threads' number changes no result.
+        self.learners = [first, *(first.twin() for _ in range(count - 1))]
+        self.trained = first.trained
         self.optimizer = Optimizer(self.trained, settings, self.dtype, model.entities)
-        self.use_sparse_gradients(self.device.type == "cpu")
-        self.generator = torch.Generator(self.device)
-        self._is_plugin = not type(model).__module__.startswith("intse.")  # it may use PyTorch's own dropout
-        self.replayer = Replayer(self.generator) if self.device.type == "cuda" else None
-
-    def use_sparse_gradients(self, sparse: bool) -> None:
-        """Otherwise each look-up fills a table of zeros, which only a GPU does faster."""
-        for module in self.trained.values():
-            if isinstance(module, Model):
-                module.entities.sparse_gradient = sparse
+        self.workers = Workers(count if self.device.type == "cpu" else 1)
+        self.replayer = Replayer(first.generator) if self.device.type == "cuda" and count == 1 else None
+        self._ahead = BatchesAhead(lambda step: batches.micro_batches_at(step)[0])
 
     def start_side_map(self, weights: Mapping[str, Tensor]) -> None:
         """From the same saved weights as the model, whose rows include what the map adds."""
@@ -67,47 +64,34 @@ class TrainStep:
 
     def run(self, number: int, rate: float) -> tuple[Tensor, int]:
         """Train on one batch. Returns its loss, still on the device, and its size."""
-        batch = self.batches.at(number)
-        # Afresh at each step, so that a checkpoint needs no random state.
-        (seed,) = np.random.SeedSequence([self.settings.seed, 2, number, self.process]).generate_state(1)
-        with drawing_from(self.generator.manual_seed(int(seed)), redirect=self._is_plugin):
-            return self._train_on(batch, rate), len(batch.entities)
+        return self._train_on(number, rate), self.batches.size_at(number)
 
-    def _train_on(self, batch: Batch[np.ndarray], rate: float) -> Tensor:
-        if self.settings.row_rate or self.side:
-            batch = replace(batch, touched=touched_entities(batch, self.model.entity_count))
+    def _seed(self, learner: Learner, number: int, place: int) -> None:
+        """Afresh at each step, so that a checkpoint needs no random state."""
+        (seed,) = np.random.SeedSequence([self.settings.seed, 2, number, place]).generate_state(1)
+        learner.generator.manual_seed(int(seed))
+
+    def _train_on(self, number: int, rate: float) -> Tensor:
+        for place, learner in enumerate(self.learners):
+            self._seed(learner, number, place)
         if self.replayer:
-            return self.replayer.run(self._learn, batch, rate)
-        return self._learn(on_device(batch, self.device), rate)
+            return self.replayer.run(self._train_on_one, self._ahead.at(number), rate)
 
-    def _learn(self, batch: Batch[Tensor], rate: Rate) -> Tensor:
+        def learn(learner: Learner, make: BatchMaker) -> Learnt:
+            return learner.learn(on_device(make(), self.device))
+
+        makers = self.batches.micro_batches_at(number)
+        jobs = [partial(learn, *pair) for pair in zip(self.learners, makers, strict=True)]
+        return self._update(self.workers.run(jobs), rate)
+
+    def _train_on_one(self, batch: Batch[Tensor], rate: Rate) -> Tensor:
         """Nothing here waits for a value or branches on one, so a GPU can record it."""
-        self.optimizer.release()  # any gradients of a recording that failed
-        loss = self.find_gradients(batch)
-        self.optimizer.step(rate)
-        return loss
+        self.trained.zero_grad()  # after a recording that failed
+        return self._update([self.learners[0].learn(batch)], rate)
 
-    def find_gradients(self, batch: Batch[Tensor]) -> Tensor:
-        """Leaves them on the weights, and returns the loss."""
-        if (ids := batch.touched) is None:
-            return self.objective.backward(self.model, batch)
-        window = Window(ids, *self.model.entities.copy_rows(ids))
-        loss = self._backward_to(window, batch)
-        self.model.entities.set_row_gradients(ids, window.row_gradients())
-        return loss
-
-    def _backward_to(self, window: Window, batch: Batch[Tensor]) -> Tensor:
-        if self.side is None:
-            with self.model.reading(window):
-                return self.objective.backward(self.model, batch)
-        # A model may look a row up several times, but the map runs once for each entity.
-        with working_in(self.dtype, self.device):
-            rows = self.side(window.ids, window())
-        whole = window.with_vectors(rows.detach())
-        with self.model.reading(whole):
-            loss = self.objective.backward(self.model, batch)
-        rows.backward(whole.row_gradients()[0])
-        return loss
+    def _update(self, learnt: list[Learnt], rate: Rate) -> Tensor:
+        self.optimizer.step([each.gradients for each in learnt], rate, self.workers)
+        return torch.stack([each.loss for each in learnt]).sum()
 
     def _reading_whole_rows(self) -> AbstractContextManager[None]:
         own = self.model.entities
@@ -132,9 +116,9 @@ class TrainStep:
         optimizer = {f"optimizer.{name}": tensor for name, tensor in self.optimizer.state.items()}
         return {**self.trained.state_dict(), **optimizer}
 
-    def restore(self, saved: Mapping[str, Tensor], *, with_model: bool = True) -> None:
-        held = self.held()
-        self._fill({name: held[name] for name in held if with_model or not name.startswith("model.")}, saved)
+    def restore(self, saved: Mapping[str, Tensor], prefix: str = "") -> None:
+        """The tensors whose names start so."""
+        self._fill({name: tensor for name, tensor in self.held().items() if name.startswith(prefix)}, saved)
 
     def _fill(self, held: Mapping[str, Tensor], saved: Mapping[str, Tensor]) -> None:
         for name, tensor in held.items():

@@ -3,12 +3,11 @@
 import logging
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
-from intse.graph.graph import Arrays
-from intse.hardware import keeping_freed_memory
+from intse.graph.graph import Arrays, no_facts
 from intse.models.weights import as_arrays, as_tensors, model_with
 from intse.progress import Progress, Update
 from intse.settings import Settings
@@ -29,7 +28,12 @@ log = logging.getLogger("intse")
 _REPORT_SECONDS = 0.25  # reading the loss makes a GPU wait, so it is not done at each step
 _TRAINING_PER_CHECKPOINT = 50
 _PROBE_FACTS = 64
-_TASKS = {"fit": "Training", "refit": "Training on every fact"}
+_TASKS = {
+    "teach": "Training the teacher",
+    "fit": "Training",
+    "reteach": "Training the teacher on every fact",
+    "refit": "Training on every fact",
+}
 
 
 @dataclass(frozen=True)
@@ -38,22 +42,46 @@ class Trained:
     checkpoint: Arrays  # the last weights, with all else that was learning; empty if nothing will need it
 
 
+def teach(
+    data: TrainingData, start: Trained, checkpointer: Checkpointer, device: torch.device, progress: Progress
+) -> Trained:
+    """Train the teacher, from wherever it had got to. It goes into the checkpoint, where `fit` finds it."""
+    settings, state = checkpointer.record.settings, checkpointer.record.state
+    teacher = _named(start.checkpoint, "model." if state.stage_steps else distillation.PREFIX)
+    with world.waiting_for_first():
+        if world.is_first() and not teacher:
+            teacher = distillation.initial_teacher(data, settings)
+    step = step_from(
+        teacher, replace(data, valid=no_facts()), distillation.teacher_settings(settings), device
+    )
+    if state.stage_steps:
+        step.restore(as_tensors(start.checkpoint))
+    teacher = Trainer(step, checkpointer, progress).run()
+    return Trained(start.weights, {distillation.PREFIX + name: array for name, array in teacher.items()})
+
+
 def fit(
     data: TrainingData, start: Trained, checkpointer: Checkpointer, device: torch.device, progress: Progress
 ) -> Trained:
-    """Run the stage that the record is at, from wherever it had got to."""
+    """Train the model in the stage that the record is at, from wherever it had got to."""
     record = checkpointer.record
-    is_refit = record.state.stage == "refit"
-    carries_teacher = distillation.outlasts_fit(record.settings, record.refits)
     step = step_from(start.weights, data, record.settings, device)
-    if record.state.stage_steps:
-        step.restore(as_tensors(start.checkpoint))
-    elif is_refit and carries_teacher:  # the model starts from the weights that were measured, not the last
-        step.restore(as_tensors(start.checkpoint), with_model=False)
-    with keeping_freed_memory():
-        weights = Trainer(step, checkpointer, progress).run() or start.weights
-    goes_on = can_be_extended(record) or (carries_teacher and not is_refit)
-    return Trained(weights, as_arrays(step.state()) if goes_on else {})
+    step.restore(as_tensors(start.checkpoint), "" if record.state.stage_steps else distillation.PREFIX)
+    weights = Trainer(step, checkpointer, progress).run() or start.weights
+    teacher_goes_on = record.settings.teacher_dimension and record.refits and record.state.stage == "fit"
+    return Trained(weights, as_arrays(step.state()) if teacher_goes_on or can_be_extended(record) else {})
+
+
+def with_teachers_rows(taught: Trained, sizes: tuple[int, int], settings: Settings) -> Trained:
+    """In the first process alone, which has the weights."""
+    teacher = _named(taught.checkpoint, distillation.PREFIX)
+    return replace(
+        taught, weights=distillation.started_from_teacher(taught.weights, teacher, sizes, settings)
+    )
+
+
+def _named(arrays: Arrays, prefix: str) -> Arrays:
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
 
 def step_from(weights: Arrays, data: TrainingData, settings: Settings, device: torch.device) -> TrainStep:
@@ -79,7 +107,7 @@ class Trainer:
     def __init__(self, step: TrainStep, checkpointer: Checkpointer, progress: Progress) -> None:
         self.step, self.checkpointer, self.progress = step, checkpointer, progress
         self.state, self.settings = checkpointer.record.state, step.settings
-        self.validator = Validator(step) if len(step.data.valid) else None
+        self.validator = Validator(step, step.data.valid) if len(step.data.valid) else None
         self.schedule = Schedule(
             checkpointer.record, step.batches.steps_per_epoch, self.validator is not None
         )

@@ -6,6 +6,7 @@ import numpy as np
 
 from intse.evaluation.measuring import affordable_facts
 from intse.graph.answers import AnswerIndex
+from intse.graph.graph import Facts
 from intse.training.costs import ranking_in_examples
 from intse.training.schedule import Budget
 from intse.training.step import TrainStep
@@ -17,10 +18,10 @@ _LONGEST_EPOCH = 5000  # steps; validation waits for the end of a shorter one
 
 
 class Validator:
-    def __init__(self, step: TrainStep) -> None:
+    def __init__(self, step: TrainStep, facts: Facts) -> None:
         self.step, data = step, step.data
-        of_target = data.valid[data.valid[:, 1] == data.target]
-        shuffled = np.random.default_rng(0).permutation(of_target if len(of_target) else data.valid)
+        of_target = facts[facts[:, 1] == data.target]
+        shuffled = np.random.default_rng(0).permutation(of_target if len(of_target) else facts)
         self.facts = shuffled[: min(_MOST_FACTS, affordable_facts(step.model) // 5)]
         # Test facts stay out of this filter, so that they cannot sway which checkpoint is kept.
         self._known = AnswerIndex(np.concatenate([data.train, data.valid]), *data.sizes).for_ranking(

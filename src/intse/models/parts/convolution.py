@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from intse.models.parts.norm import gain_and_shift, track
 from intse.models.parts.products import product
 
 
@@ -75,10 +76,8 @@ class Convolution(nn.Module):
     def forward(self, boards: Tensor) -> tuple[Tensor, Tensor]:
         """`boards` is (board, height, width, batch), in the precision to work in."""
         count, _, width, batch = boards.shape
-        norm = self.norm
-        mean, variance = self._statistics(boards)
-        gain = norm.weight * torch.rsqrt(variance + norm.eps)
-        shifts = (norm.bias - mean * gain).view(count, -1)
+        gain, shifts = gain_and_shift(self.norm, *self._statistics(boards))
+        shifts = shifts.view(count, -1)
         filters = gain.view(count, -1, 1, 1) * self.filters[:, 0]
 
         parts = []
@@ -109,11 +108,7 @@ class Convolution(nn.Module):
             moments = moments.view(count, *[kernel] * 4).transpose(2, 3).reshape(count, kernel**2, -1)
             mean = (patch_mean.flatten(1) @ filters.T).flatten()
             variance = (((filters @ moments) * filters).sum(2).flatten() - mean**2).clamp(min=0)
-        with torch.no_grad():
-            samples = batch * self.height * self.width
-            norm.running_mean.lerp_(mean, norm.momentum)
-            norm.running_var.lerp_(variance * samples / (samples - 1), norm.momentum)
-            norm.num_batches_tracked += 1
+        track(norm, mean, variance, batch * self.height * self.width)
         return mean, variance
 
 

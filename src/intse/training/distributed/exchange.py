@@ -28,19 +28,12 @@ def add_up(tensors: Sequence[Tensor]) -> None:
         tensor.copy_(total.view(tensor.shape))
 
 
-def spread(pieces: Sequence[Tensor]) -> None:
-    """Fill each piece from the process of the same number."""
+def swap(rows: Tensor, sent: list[int], received: list[int]) -> Tensor:
+    """Send so many of the rows to each process in turn, and take so many from each."""
+    taken = rows.new_empty(sum(received), *rows.shape[1:])
     with connected():
-        for work in [distributed.broadcast(p, n, async_op=True) for n, p in enumerate(pieces) if len(p)]:
-            work.wait()
-
-
-def collect(pieces: Sequence[Tensor]) -> Tensor:
-    """The piece of this process's number, summed over the processes."""
-    with connected():
-        for work in [distributed.reduce(p, n, async_op=True) for n, p in enumerate(pieces) if len(p)]:
-            work.wait()
-    return pieces[distributed.get_rank()]
+        distributed.all_to_all_single(taken, rows, received, sent)
+    return taken
 
 
 def gather(own: Tensor, count: int) -> Tensor:

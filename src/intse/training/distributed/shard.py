@@ -14,10 +14,12 @@ from intse.evaluation.scorer import Scorer
 from intse.graph.answers import AnswerIndex, sorted_distinct
 from intse.graph.graph import Facts, Ids
 from intse.graph.types import RelationTypes
+from intse.models import Model
 from intse.models.table import Share, Window
 from intse.models.weights import hollow_model
 from intse.settings import Settings
 from intse.training.distributed import exchange
+from intse.training.gradients import RowGradient
 
 Tensors = Mapping[str, Tensor]
 
@@ -55,29 +57,28 @@ class Shard:
             for name, tensor in held.items()
         }
 
-    def fetch(self, ids: Ids) -> Window:
-        """These sorted rows, from their owners. Every process asks for the same ones."""
-        counts, places = self._owners(ids)
-        fetched = []
-        for own in self.model.entities.copy_rows(places):
-            fetched.append(own.new_empty(len(ids), *own.shape[1:]))
-            pieces = fetched[-1].split(counts)
-            pieces[torch.distributed.get_rank()].copy_(own)
-            exchange.spread(pieces)
-        return Window(torch.from_numpy(ids).to(self.device), *fetched)
+    def fetch(self, wanted: list[Ids]) -> list[Tensor]:
+        """From their owners, the rows that this process wants. `wanted` has sorted ids for each process."""
+        places = self._own_places(wanted)
+        own = _side_by_side(self.model.entities.copy_rows(torch.cat(places)))
+        return self._apart(exchange.swap(own, list(map(len, places)), _counts_by_owner(wanted, self.model)))
 
-    def return_gradients(self, ids: Ids, window: Window) -> None:
-        counts, places = self._owners(ids)
-        summed = [
-            None if own is None else exchange.collect(own.split(counts)) for own in window.row_gradients()
+    def return_gradients(self, wanted: list[Ids], gradients: list[Tensor]) -> list[list[RowGradient]]:
+        """Send those of the fetched rows to their owners, and take each process's for the rows here."""
+        places = self._own_places(wanted)
+        counts = list(map(len, places))
+        taken = exchange.swap(_side_by_side(gradients), _counts_by_owner(wanted, self.model), counts)
+        return [
+            [RowGradient(rows, values) for values in self._apart(theirs)]
+            for rows, theirs in zip(places, taken.split(counts), strict=True)
         ]
-        self.model.entities.set_row_gradients(places, summed)
 
-    def _owners(self, ids: Ids) -> tuple[list[int], Tensor]:
-        """How many of the ids each process owns, and the rows here of this one's."""
-        ends = np.searchsorted(ids, [rows.stop for rows in exchange.shares(self.model.entity_count)])
-        own = ids[(ids >= self.rows.start) & (ids < self.rows.stop)] - self.rows.start
-        return np.diff(ends, prepend=0).tolist(), torch.from_numpy(own).to(self.device)
+    def _own_places(self, wanted: list[Ids]) -> list[Tensor]:
+        owned = (ids[slice(*np.searchsorted(ids, [self.rows.start, self.rows.stop]))] for ids in wanted)
+        return [torch.from_numpy(ids - self.rows.start).to(self.device) for ids in owned]
+
+    def _apart(self, rows: Tensor) -> list[Tensor]:
+        return [rows[:, :-1].contiguous(), rows[:, -1].contiguous()] if self.model.entity_bias else [rows]
 
     def rank(
         self,
@@ -88,11 +89,24 @@ class Shard:
         dtype: torch.dtype = torch.float32,
     ) -> Ranks:
         """Each process scores its own entities."""
-        asking = self.fetch(sorted_distinct(facts[:, ::2].ravel()))
+        ids = sorted_distinct(facts[:, ::2].ravel())
+        rows = self.fetch([ids] * torch.distributed.get_world_size())
+        asking = Window(torch.from_numpy(ids).to(self.device), *rows)
         with self.model.eval().reading(Share(self.model.entities, asking)):
             scorer = _ShardScorer(self.model, dtype=dtype)
             scorer.columns = self.rows
             return rank(scorer, facts, known, advance, types)
+
+
+def _side_by_side(rows: list[Tensor]) -> Tensor:
+    """Vectors and any biases, to travel in one message."""
+    return torch.column_stack(rows)
+
+
+def _counts_by_owner(wanted: list[Ids], model: Model) -> list[int]:
+    """Of the ids that this process wants."""
+    ends = [rows.stop for rows in exchange.shares(model.entity_count)]
+    return np.diff(np.searchsorted(wanted[torch.distributed.get_rank()], ends), prepend=0).tolist()
 
 
 def _is_sharded(name: str, tensor: Tensor) -> bool:

@@ -1,0 +1,52 @@
+"""How long a whole training has left: its trials, every stage, and the evidence."""
+
+import time
+from dataclasses import replace
+
+from intse.progress import Progress, Update
+from intse.storage.record import Record, Stage
+from intse.training.schedule import budget_share
+
+_TRAINING_STAGES: tuple[Stage, ...] = ("teach", "fit", "reteach", "refit")
+_MEASURING_STAGES = "evaluate", "calibrate"
+_LEAST_DONE = 0.01  # of training, before its pace is a better guide than the estimate
+
+
+class Forecast:
+    """Passes updates on with their `seconds_left`. It is given estimates, and corrects them as it goes."""
+
+    def __init__(self, progress: Progress, training_seconds: float, measuring_seconds: float) -> None:
+        self.record: Record | None = None  # once there is one
+        self._progress = progress
+        self._training_seconds, self._measuring_seconds = training_seconds, measuring_seconds
+        self._done = 0.0  # of all the stages that train
+        self._measuring_since: float | None = None
+
+    def __call__(self, update: Update) -> None:
+        self._progress(replace(update, seconds_left=self._training_left(update) + self._measuring_left()))
+
+    def _training_left(self, update: Update) -> float:
+        if (record := self.record) is None:
+            return self._training_seconds
+        state = record.state
+        stage = "fit" if state.stage in _MEASURING_STAGES else state.stage
+        if stage not in _TRAINING_STAGES:
+            return 0
+        earlier = sum(
+            budget_share(record, other) for other in _TRAINING_STAGES[: _TRAINING_STAGES.index(stage)]
+        )
+        if update.step is not None or stage != state.stage:
+            own = update.done if stage == state.stage else 1
+            self._done = earlier + own * budget_share(record, stage)
+        if self._done < _LEAST_DONE:
+            return self._training_seconds * (1 - earlier)
+        return (state.seconds - state.trial_seconds) * max(0, 1 - self._done) / self._done
+
+    def _measuring_left(self) -> float:
+        stage = self.record.state.stage if self.record else "fit"
+        if stage not in _MEASURING_STAGES:
+            return self._measuring_seconds if stage in ("teach", "fit") else 0
+        self._measuring_since = self._measuring_since or time.perf_counter()
+        spent = time.perf_counter() - self._measuring_since
+        # Once the estimate is nearly spent, guess that a fifth as long again is needed.
+        return max(self._measuring_seconds - spent, spent / 5)
