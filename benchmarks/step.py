@@ -13,6 +13,7 @@ from multiprocessing import get_context
 
 import numpy as np
 import torch
+from peers import keep_freed_memory
 from printing import print_table
 from reference import PlainIntSE
 from torch.nn import functional as F
@@ -21,7 +22,7 @@ import intse
 from intse.evaluation.ranking import rank
 from intse.evaluation.scorer import Scorer
 from intse.graph.answers import AnswerIndex, both_directions
-from intse.hardware import choose_device, flushing_denormals, keeping_freed_memory
+from intse.hardware import choose_device, flushing_denormals, multiply_rate
 from intse.models.weights import new_model
 from intse.training.batch import on_device
 from intse.training.data import TrainingData
@@ -52,21 +53,20 @@ def step_for(graph, device, **chosen):
 def examples_per_second(train_step, repeats=8):
     """Of whole steps: building the batch, forward, loss, backward and the optimiser."""
     size = train_step.batches.example_count / train_step.batches.steps_per_epoch
-    with flushing_denormals(), keeping_freed_memory():
+    with flushing_denormals():
         return size / seconds(lambda number: train_step.run(number, 1e-4), train_step.device, repeats)
 
 
 def ranked_per_second(model, graph, dtype):
     known, scorer = AnswerIndex(graph.facts, *graph.sizes), Scorer(model, dtype=dtype)
-    with keeping_freed_memory():
-        return 2 * len(graph.test) / seconds(lambda _: rank(scorer, graph.test, known), scorer.device, 3, 0)
+    return 2 * len(graph.test) / seconds(lambda _: rank(scorer, graph.test, known), scorer.device, 3, 0)
 
 
 def plain_examples_per_second(plain, train_step):
     optimizer = torch.optim.Adam(plain.parameters(), 1e-4)
 
     def step(number):
-        batch = on_device(train_step.batches.at(number), train_step.device)
+        batch = on_device(train_step.batches.micro_batches_at(number)[0](), train_step.device)
         scores = plain(batch.entities, batch.relations)
         targets = torch.full_like(scores, 1 / scores.shape[1])
         targets[batch.rows, batch.columns] += 0.9
@@ -90,13 +90,6 @@ def plain_ranks(plain, directed, known, device):
     return torch.cat(ranks).cpu().numpy()
 
 
-def multiply_rate(device, dtype):
-    size = 2048 if device.type == "cpu" else 8192
-    matrix = torch.randn(size, size, device=device).to(dtype)
-    with keeping_freed_memory():
-        return 2 * size**3 / seconds(lambda _: matrix @ matrix, device)
-
-
 def baseline(data, device):
     """Examples and queries a second. It also checks that the baseline ranks as the fast model does."""
     graph = intse.read(data)
@@ -114,9 +107,9 @@ def baseline(data, device):
     ours, theirs = rank(Scorer(model), sample, known), plain_ranks(plain, directed, known, device)
     np.testing.assert_allclose(ours, theirs, atol=3)  # untrained scores lie close together
     training = plain_examples_per_second(plain.train(), train_step)
-    with keeping_freed_memory():  # its speed depends much on what the allocator happens to keep
-        plain.eval()
-        return training, ranking, queries_per_second()
+    keep_freed_memory()  # its speed depends much on what the allocator happens to keep
+    plain.eval()
+    return training, ranking, queries_per_second()
 
 
 def measure(data, device):
@@ -136,7 +129,7 @@ def measure(data, device):
     train_step = step_for(graph, device)
     model, settings = train_step.model.eval(), train_step.settings
     ranking = {
-        "plain baseline, given our allocator settings": helped_ranking,
+        "plain baseline, with freed memory kept": helped_ranking,
         "as in validation": ranked_per_second(model, graph, train_step.dtype),
         "float32, as in the final evaluation": ranked_per_second(model, graph, torch.float32),
     }
@@ -144,7 +137,7 @@ def measure(data, device):
     # Multiply-adds of the convolution, the linear layer and the scoring; the backward pass has twice as many.
     features = model.projection.in_features
     operations = 6 * (features * settings.kernel**2 + (features + model.entity_count) * settings.dimension)
-    rate = multiply_rate(device, train_step.dtype)
+    rate = multiply_rate(device, train_step.dtype, 2048 if device.type == "cpu" else 8192)
     return {
         "training": training,
         "plain_training": plain_training,

@@ -130,6 +130,7 @@ def test_a_step_that_reads_a_value_runs_unrecorded(monkeypatch, caplog):
     assert "cannot be a CUDA graph" in caplog.text
 
 
+@pytest.mark.gpu
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("chosen", CASES, ids=str)
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])

@@ -1,8 +1,6 @@
 """State that belongs to the caller's process: changed for a while, and put back."""
 
-import ctypes
 import os
-import platform
 import sys
 import threading
 from collections.abc import Iterator
@@ -11,9 +9,6 @@ from contextlib import ExitStack, contextmanager
 import torch
 
 from intse.hardware.limits import cpu_quota
-
-# glibc's mallopt parameters
-_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -3, -4
 
 
 @contextmanager
@@ -70,25 +65,6 @@ def _within_cpu_quota() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(threads)
-
-
-@contextmanager
-def keeping_freed_memory() -> Iterator[None]:
-    """Have glibc reuse large blocks. It would hand them back, and page faults would be half of each step."""
-    if platform.libc_ver()[0] != "glibc":
-        yield
-        return
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_MMAP_MAX, 0)
-    libc.mallopt(_TRIM_THRESHOLD, -1)
-    try:
-        yield
-    finally:
-        # The values at which glibc's own adjustment, which any call turns off, would have settled.
-        libc.mallopt(_MMAP_MAX, 65536)
-        libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
-        libc.mallopt(_TRIM_THRESHOLD, 64 << 20)
-        libc.malloc_trim(0)
 
 
 @contextmanager
