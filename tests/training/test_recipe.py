@@ -34,7 +34,7 @@ def test_the_teacher_is_as_wide_as_the_work_for_each_fact_allows():
 def test_with_no_limit_a_gpu_does_more_in_whole_batches_and_every_cpu_the_same():
     cpu, gpu = settings(15_000, 20), settings(15_000, 20, speed=4, on_gpu=True)
     assert (gpu.steps, gpu.teacher_dimension) == (2 * cpu.steps, 2 * cpu.teacher_dimension)
-    assert (cpu.micro_batches, gpu.micro_batches) == (2, 1)
+    assert (cpu.micro_batches, gpu.micro_batches) == (4, 1)
     assert settings(15_000, 20, speed=0.3) == cpu
 
 

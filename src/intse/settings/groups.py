@@ -115,7 +115,7 @@ class Objective(Group):
         MAX_DIMENSION,
     )
     teacher_share: float = setting(0.5, "Share of the budget that a teacher trains for.", 0.01, 0.99)
-    teacher_rate: float = setting(0.035, "A teacher's peak learning rate.", 1e-12, 1e6)
+    teacher_rate: float = setting(0.03, "A teacher's peak learning rate.", 1e-12, 1e6)
 
 
 @dataclass(frozen=True)

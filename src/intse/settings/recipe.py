@@ -14,7 +14,7 @@ _DENSE = math.sqrt(_USUAL_DENSITY * 2.1)  # training facts for each entity: midw
 _FEW_ENTITIES, _MANY_ENTITIES, _TOO_MANY_TO_UPDATE = 1_000, 5_000, 80_000
 _EXAMPLE_SECONDS = 20e-6  # in a taught run with no limit, at a speed of 1
 _LEAST_EFFORT = 0.08  # with less, neither the teacher nor the network would get far
-_LARGE_TEACHER, _LARGEST_TEACHER = 9e6, 5e7  # numbers in its table
+_LARGEST_TEACHER = 5e7  # numbers in its table
 _SECONDS_TO_OVERFIT = 30  # on a small graph; in less, regularisation only slows learning
 _LEAST_STEPS, _MOST_STEPS, _LEAST_CYCLE = 400, 40_000, 3_000
 _MOST_HELD_OUT = 20_000  # more would only slow evaluation
@@ -82,8 +82,10 @@ _TAUGHT: Values = {
     "draw_power": 1.0,
     "weight_power": 0.0,
     "smoothing": 0.0,
-    "candidates": 200,
-    "learning_rate": 0.008,
+    "batch_size": 2048,  # each step updates the whole of the teacher's wide table
+    "micro_batches": 4,
+    "candidates": 300,
+    "learning_rate": 0.01,
     "weight_decay": 0.05,
     "embedding_decay": 0.0,
     "start_rounds": 4,
@@ -154,11 +156,12 @@ def with_side_map(size: GraphSize, kinds: tuple[str, ...], usual: Values) -> Val
 
 def effort(size: GraphSize, epochs: int, steps: int, seconds: float, speed: float) -> float:
     """The work that these limits buy, against that of a taught run with none. 0 if there is no limit."""
-    passes = _taught_passes(size)
+    usual_steps = _usual_taught_steps(size)
+    usual_examples = usual_steps * _TAUGHT["batch_size"]
     by_limit = (
-        epochs / passes / 2,  # an epoch has about half as many queries as there are facts and directions
-        (steps / _usual_taught_steps(size)) ** 2,  # as the teacher widens with the steps
-        seconds * speed / (size.steps(passes, 1) * _EXAMPLE_SECONDS),
+        (epochs * size.facts / usual_examples) ** 2,  # an epoch has about as many queries as there are facts
+        (steps / usual_steps) ** 2,
+        seconds * speed / (usual_examples * _EXAMPLE_SECONDS),
     )
     return min((work for work in by_limit if work), default=0)
 
@@ -175,39 +178,23 @@ def teachers_lead(effort: float) -> float:
 
 def with_teacher(size: GraphSize, effort: float) -> Values:
     """More effort goes half to more steps, and half to a wider teacher and network."""
-    batch_size = _taught_batch_size(size, effort)
+    width = min(512 * size.sparseness**-0.3 * effort**0.5, _LARGEST_TEACHER / size.entities)
     side = 2 * round(_within(8 * effort**0.2, 8, 12))  # of the square grid that two embeddings fill
     return _TAUGHT | {
-        "teacher_dimension": _teacher_width(size, effort),
+        "steps": round(_usual_taught_steps(size) * effort**0.5),
+        "teacher_dimension": 64 * round(_within(width, 128, 1536) / 64),
         "dimension": side**2 // 2,
         "filters": 8 if size.is_dense else 4,
-        "batch_size": batch_size,
-        "micro_batches": batch_size // 512,
-        "steps": round(_usual_taught_steps(size) * effort**0.5),
-        # An entity with few facts, or a long run, overfits sooner.
-        "penalty": round(min(0.03 * size.sparseness**0.45 * _within(effort, 1, 12) ** 0.2, 0.1), 3),
+        # An entity with few facts overfits sooner, and a short run has no time to.
+        "penalty": round(0.05 * size.sparseness**0.21 * _within(effort, 0.1, 1) ** 0.3, 3),
         # With few relations to tell apart, there is little to learn from doing so.
-        "relation_loss": round(min(2 * (size.relations / _USUAL_RELATIONS) ** 1.5, 4), 1),
+        "relation_loss": round(4 * min(size.relations / _USUAL_RELATIONS, 1) ** 1.7, 1),
     }
 
 
-def _taught_passes(size: GraphSize) -> float:
-    return 10 * size.sparseness**0.5
-
-
 def _usual_taught_steps(size: GraphSize) -> int:
-    steps = size.steps(_taught_passes(size), _taught_batch_size(size, 1))
-    return int(_within(steps, _LEAST_STEPS, _MOST_STEPS))
-
-
-def _teacher_width(size: GraphSize, effort: float) -> int:
-    width = min(512 * size.sparseness**-0.3 * effort**0.5, _LARGEST_TEACHER / size.entities)
-    return 64 * round(_within(width, 128, 1536) / 64)
-
-
-def _taught_batch_size(size: GraphSize, effort: float) -> int:
-    """Each step updates the teacher's whole table."""
-    return 2048 if size.entities * _teacher_width(size, effort) > _LARGE_TEACHER else 1024
+    steps = size.steps(10 * size.sparseness**0.5, _TAUGHT["batch_size"])
+    return int(_within(steps, 2 * _LEAST_STEPS, _MOST_STEPS))
 
 
 def for_gpu(usual: Values) -> Values:

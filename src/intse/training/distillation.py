@@ -33,9 +33,7 @@ def teacher_settings(settings: Settings) -> Settings:
         candidate_dropout=0,
         optimizer="adam",
         learning_rate=settings.teacher_rate,
-        # With no batch norm, it can take smaller and less mixed micro-batches, whose candidates are harder.
-        micro_batches=2 * settings.micro_batches if settings.micro_batches > 1 else 1,
-        by_relation=True,
+        by_relation=True,  # for harder candidates; a network's batch norm needs the relations mixed
     )
 
 
