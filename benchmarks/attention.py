@@ -13,13 +13,15 @@ from accuracy import trained
 from printing import print_table
 from scipy import stats
 
+PLAIN = {"evidence": False, "teacher_dimension": 0, "micro_batches": 1}
+
 
 def row(job, seeds, out):
     data, _, steps = job.rpartition(":")
     with_gate, without = (
         np.array(
             [
-                trained(data, 0, seed, out / f"{model}-{steps}", model=model, steps=steps, evidence=False)
+                trained(data, 0, seed, out / f"{model}-{steps}", model=model, steps=steps, **PLAIN)
                 .evaluate("test")
                 .mrr
                 for seed in range(seeds)

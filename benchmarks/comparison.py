@@ -17,9 +17,9 @@ from intse.models import MODELS
 
 def mrr(job, row, arguments):
     data, _, seconds = job.partition(":")
-    chosen = dict(pair.split("=") for pair in row.split(",") if pair)
+    chosen = dict(pair.split("=") for pair in f"{arguments.fixed},{row}".split(",") if pair)
     budget = {} if seconds else {"steps": arguments.steps}
-    out = arguments.out / f"{row or 'default'},{budget.get('steps', '')}"
+    out = arguments.out / f"{row or 'default'},{arguments.fixed},{budget.get('steps', '')}"
     result = trained(data, seconds or 0, 0, out, evidence=False, **budget, **chosen).evaluate(arguments.split)
     return f"{result.mrr:.3f}" + " (a sample)" * bool(result.sampled_from)
 
@@ -33,6 +33,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="+", metavar="DATA[:SECONDS]")
     parser.add_argument("--rows", nargs="+", required=True)
+    parser.add_argument("--fixed", default="", help="settings for every row, joined by commas")
     parser.add_argument("--steps", type=int, default=1000)
     parser.add_argument("--split", default="test")
     parser.add_argument("--out", type=Path, default=Path("runs/comparison"))

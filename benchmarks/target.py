@@ -1,4 +1,4 @@
-"""Hidden gene-disease facts, after `intse train --time-limit 300 --target gene_disease`.
+"""Hidden gene-disease facts, after `intse train --target gene_disease`.
 
 python benchmarks/target.py FOLDER [--out runs/hpo]
 
@@ -56,7 +56,6 @@ if __name__ == "__main__":
         arguments.folder / "facts.tsv",
         arguments.out,
         target="gene_disease",
-        time_limit=300,
         resume=True,
         **tables,
     )
