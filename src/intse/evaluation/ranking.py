@@ -1,6 +1,7 @@
 """Filtered ranks: 1, plus the rivals that score higher, plus half of those that score the same."""
 
 from collections.abc import Callable
+from contextlib import closing
 
 import numpy as np
 import torch
@@ -37,7 +38,8 @@ def rank(
     copies, originals = map(scorer.tensor, _identical_entities(scorer))
 
     ranks = np.empty(len(directed))
-    for chunk, scores in scorer.chunks(entities, relations):
+
+    def rank_chunk(chunk: slice, scores: Tensor) -> int:
         scores[:, copies] = scores[:, originals]
         if types is not None:
             taken = scorer.tensor(types.takes[relations[chunk]])
@@ -53,7 +55,11 @@ def rank(
         # The answer itself counts as a tie or, where it was filtered out, as lower.
         balance[held] -= (scores[rows[held], answers] - targets[held]).sign()
         ranks[order[ranked]] = (model.entity_count + 1 + scorer.total(balance).cpu().double().numpy()) / 2
-        advance(len(rows))
+        return len(rows)
+
+    with closing(scorer.map(rank_chunk, entities, relations)) as counts:
+        for count in counts:
+            advance(count)
     return ranks
 
 

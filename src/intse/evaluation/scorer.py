@@ -1,6 +1,6 @@
 """The one chunked scorer behind evaluation and prediction."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,7 @@ from torch import Tensor
 
 from intse.errors import IntseError
 from intse.evaluation.query_vectors import QueryVectors
-from intse.evaluation.threads import Result, in_threads
+from intse.evaluation.threads import Result, as_they_come
 from intse.graph.graph import Ids
 from intse.hardware import choose_precision, working_in
 from intse.models import Model
@@ -38,11 +38,13 @@ class Scorer:
         self.memory_budget = memory_budget
         self.columns = slice(0, model.entity_count)  # the entities that this process scores
         self.vectors: QueryVectors | None = None
+        self._is_threaded = False
 
     @classmethod
     def of_trained(cls, model: Model) -> "Scorer":
-        """For weights that no longer change, so that query vectors can be kept."""
+        """For weights that no longer change: it keeps query vectors, and shares chunks between threads."""
         scorer = cls(model)
+        scorer._is_threaded = True
         if type(model).forward is Model.forward and type(model).products is Model.products:
             scorer.vectors = QueryVectors(model, scorer.memory_budget)
         return scorer
@@ -63,13 +65,14 @@ class Scorer:
 
     def map(
         self, work: Callable[[slice, Tensor], Result], entities: Ids, relations: Ids, *, roughly: bool = False
-    ) -> list[Result]:
-        """What `work` makes of each chunk and its scores for every entity, in several threads.
+    ) -> Generator[Result, None, None]:
+        """What `work` makes of each chunk and its scores for every entity.
 
         `roughly` lets scores against a large table be right to only two or three digits.
         """
         chunks, scores_of = self._plan(entities, relations, None, roughly=roughly)
-        return in_threads(lambda chunk: work(chunk, scores_of(chunk)), chunks)
+        each = as_they_come if self._is_threaded else map
+        yield from each(lambda chunk: work(chunk, scores_of(chunk)), chunks)
 
     def _plan(
         self, entities: Ids, relations: Ids, candidates: Ids | None, *, roughly: bool = False

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from intse.adam import AdamW
+from intse.evaluation.threads import on_one_thread
 from intse.graph.graph import Facts, Ids
 from intse.progress import Progress, Update
 from intse.rerank.candidates import Candidates
@@ -25,6 +26,7 @@ _ODDS_WEIGHT = 0.3
 
 
 @torch.enable_grad()
+@on_one_thread()
 def fit(
     reranker: Reranker,
     examples: RankingExamples,
