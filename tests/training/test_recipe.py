@@ -101,3 +101,10 @@ def test_an_update_is_shorter_and_gentler_unless_a_limit_is_given():
     update, further = (resolve(chosen, given, MODELS).settings for chosen in ({}, {"time_limit": 60}))
     assert (update.steps, update.learning_rate) == (round(0.2 * 5314), pytest.approx(0.002))
     assert (further.steps, further.learning_rate) == (0, 0.01)
+
+
+def test_a_setting_that_turns_the_teacher_off_is_named():
+    reasons = [
+        made.reason for made in resolve({"smoothing": 0.2}, Circumstances(FB15K_237, True), MODELS).decisions
+    ]
+    assert "no teacher, as it would share your smoothing" in reasons

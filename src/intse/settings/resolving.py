@@ -74,9 +74,6 @@ class Resolution:
     wants_side_trial: bool
 
 
-_NO_TEACHER = _Finding("no teacher, which did badly in a trial", {})
-
-
 def resolve(chosen: Chosen, given: Circumstances, models: Mapping[str, type[ModelDefaults]]) -> Resolution:
     name = chosen.get("model", (given.parent or Settings).model)
     if name not in models:
@@ -88,8 +85,12 @@ def resolve(chosen: Chosen, given: Circumstances, models: Mapping[str, type[Mode
 
     preset, teacher = chosen.get("preset", Settings.preset), 0
     if preset == "default":
-        teacher = _default_teacher(name, chosen, given)
-        decisions = [*_recipe(chosen, given, teacher), Decision(f"{name}'s own recipe", {**model.recipe})]
+        teacher, why_none = _default_teacher(name, chosen, given)
+        decisions = [
+            *_recipe(chosen, given, teacher),
+            *why_none,
+            Decision(f"{name}'s own recipe", {**model.recipe}),
+        ]
         if chosen.get("regime") == "1-n":  # a model's own loss may need the other regime
             decisions.append(Decision("the 1-n regime", {"loss": "softmax"}))
         if given.parent and given.parent.model == name:
@@ -117,9 +118,6 @@ def resolve(chosen: Chosen, given: Circumstances, models: Mapping[str, type[Mode
 def _recipe(chosen: Chosen, given: Circumstances, teacher: int) -> list[Decision]:
     kind, values = recipe.for_graph(given.size, chosen.get("time_limit", 0))
     decisions = [Decision(f"the recipe for {kind}", values)]
-    if given.teacher_suits is False:
-        teacher = 0
-        decisions.append(_NO_TEACHER)
     if chosen.get("teacher_dimension", teacher):
         taught = recipe.with_teacher(given.size, _effort(chosen, given))
         decisions.append(Decision("a teacher, sized to the budget", taught))
@@ -131,9 +129,8 @@ def _recipe(chosen: Chosen, given: Circumstances, teacher: int) -> list[Decision
 def _effort(chosen: Chosen, given: Circumstances) -> float:
     """The work that the budget buys, against that of a CPU's run with no limit."""
     epochs, steps, seconds = (chosen.get(limit, 0) for limit in LIMITS)
-    return recipe.effort(given.size, epochs, steps, seconds, given.speed) or (
-        given.speed if given.on_gpu else 1
-    )
+    without_limit = given.speed if given.on_gpu else 1
+    return recipe.effort(given.size, epochs, steps, seconds, given.speed) or without_limit
 
 
 def _side_map(chosen: Chosen, given: Circumstances, usual: Values) -> list[Decision]:
@@ -158,22 +155,30 @@ def _side_map(chosen: Chosen, given: Circumstances, usual: Values) -> list[Decis
     return [_Finding(reason, values if is_kept else {})]
 
 
-def _default_teacher(model: str, chosen: Chosen, given: Circumstances) -> int:
+def _default_teacher(model: str, chosen: Chosen, given: Circumstances) -> tuple[int, list[Decision]]:
+    """Its width. Where that is 0 and a user would have expected one, the reason too."""
+    effort = _effort(chosen, given)
     # Its trial needs validation facts, and a new teacher would undo what a parent knows.
-    if model != Settings.model or not given.can_validate or given.parent:
-        return 0
-    effort, trial = _effort(chosen, given), given.side_trial
-    # A teacher knows nothing of side information, so it would teach the network to ignore it.
-    if trial and trial.is_better and trial.mrr > recipe.teachers_lead(effort) * trial.mrr_without:
-        return 0
-    if given.side_kinds and not chosen.get("side_trial", True) and chosen.get("side_units") != 0:
-        return 0
-    usual = recipe.for_graph(given.size, chosen.get("time_limit", 0))[1] | recipe.with_teacher(
-        given.size, effort
-    )
-    if any(chosen[name] != usual[name] for name in _SHARED_WITH_TEACHER if name in chosen):
-        return 0
-    return usual["teacher_dimension"] if recipe.gains_from_teacher(given.size, effort) else 0
+    is_possible = model == Settings.model and given.can_validate and not given.parent
+    if not is_possible or not recipe.gains_from_teacher(given.size, effort) or _prefers_side(chosen, given):
+        return 0, []
+    if given.teacher_suits is False:
+        return 0, [_Finding("no teacher, which did badly in a trial", {})]
+    _, untaught = recipe.for_graph(given.size, chosen.get("time_limit", 0))
+    usual = untaught | recipe.with_teacher(given.size, effort)
+    changed = [name for name in _SHARED_WITH_TEACHER if chosen.get(name, usual[name]) != usual[name]]
+    if changed and "teacher_dimension" not in chosen:
+        return 0, [_Finding(f"no teacher, as it would share your {changed[0]}", {})]
+    return 0 if changed else usual["teacher_dimension"], []
+
+
+def _prefers_side(chosen: Chosen, given: Circumstances) -> bool:
+    """A teacher knows nothing of side information, so it would teach the network to ignore it."""
+    if trial := given.side_trial:
+        return (
+            trial.is_better and trial.mrr > recipe.teachers_lead(_effort(chosen, given)) * trial.mrr_without
+        )
+    return bool(given.side_kinds) and not chosen.get("side_trial", True) and chosen.get("side_units") != 0
 
 
 def _gentle_update(usual: Values, chosen: Chosen, new_share: float) -> list[Decision]:
