@@ -165,3 +165,24 @@ def test_the_stage_on_every_fact_starts_from_the_weights_that_were_measured(tmp_
     intse.train(towns(), tmp_path, **TAUGHT, steps=80)
     assert len(validated) > 1
     assert torch.equal(refit_started[0], validated[0])
+
+
+def test_a_run_that_stopped_while_its_teacher_trained_beside_it_goes_on_from_that_teacher(
+    tmp_path, monkeypatch
+):
+    teachers, step = [], TrainStep.run
+
+    def watched(train_step, number, rate):
+        teacher = getattr(train_step.objective, "teacher", train_step.model)
+        teachers.append(teacher.entities.vectors().clone())
+        return step(train_step, number, rate) if len(teachers) != 15 else 1 / 0
+
+    monkeypatch.setattr(TrainStep, "run", watched)
+    with pytest.raises(ZeroDivisionError):
+        intse.train(split_towns(), tmp_path, **TAUGHT, steps=20, checkpoint_seconds=0)
+    folder = Folder(tmp_path).open()
+    newer = "teacher_share", "teacher_rate", "micro_batches", "by_relation"  # than 0.4.0
+    folder.commit({"settings": {k: v for k, v in folder.record["settings"].items() if k not in newer}}, {})
+
+    assert intse.train(split_towns(), tmp_path, resume=True).summary()["steps"] == 14 + 20
+    assert torch.equal(teachers[14], teachers[15])

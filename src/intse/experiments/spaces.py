@@ -15,6 +15,8 @@ _PAPER_GRID: dict[str, tuple[float, ...]] = {
     "kernel": (5, 7, 9, 11),
     "reduction": (2, 4, 8, 16),
 }
+# A network cannot overfit a teacher's scores.
+_AGAINST_OVERFITTING = "embedding_decay", "smoothing", "candidate_dropout", "input_dropout", "hidden_dropout"
 
 
 def grid(base: Settings, fixed: Container[str]) -> list[dict[str, Any]]:
@@ -49,4 +51,5 @@ def suggest(trial: Any, base: Settings, fixed: Container[str]) -> dict[str, Any]
             "input_dropout": lambda name: trial.suggest_float(name, 0, 0.5),
             "hidden_dropout": lambda name: trial.suggest_float(name, 0, 0.5),
         }
-    return {name: draw(name) for name, draw in draws.items() if name not in fixed}
+    useless = _AGAINST_OVERFITTING if base.teacher_dimension else ()
+    return {name: draw(name) for name, draw in draws.items() if name not in fixed and name not in useless}

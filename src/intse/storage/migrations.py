@@ -29,8 +29,24 @@ _OF_PATHS = (
 
 
 def migrated(version: int, record: dict[str, Any], files: dict[str, str]) -> Manifest:
-    if version != 1 or not record:
+    if not record:
         return record, files
+    if version == 1:
+        record, files = _from_format_1(record, files)
+    return _with_teacher_first(record), files
+
+
+def _with_teacher_first(record: dict[str, Any]) -> dict[str, Any]:
+    """A run that stopped while its teacher trained beside it starts that stage again, from both."""
+    settings, state = record.get("settings", {}), record.get("state", {})
+    stage = {"fit": "teach", "refit": "reteach"}.get(state.get("stage"))
+    if not stage or not settings.get("teacher_dimension") or "teacher_share" in settings:
+        return record
+    restarted = {**state, "stage": stage, "stage_steps": 0, "stage_seconds": 0.0}
+    return {**record, "state": restarted, "starts_trained": state["steps"] > 0}
+
+
+def _from_format_1(record: dict[str, Any], files: dict[str, str]) -> Manifest:
     state = dict(record["state"])
     if state["stage"] == "measure":
         state["stage"] = "evaluate"

@@ -53,7 +53,7 @@ class Record:
     decisions: list[Decision] = field(default_factory=list)
     also_in_train: dict[str, int] = field(default_factory=dict)  # facts dropped from each held-out split
     reviewed: bool = False  # whether the verdicts include a reviewer's
-    has_parent: bool = False  # whether its first weights are another run's
+    starts_trained: bool = False  # as from a parent; a teacher then leaves its first weights alone
 
     @classmethod
     def from_json(cls, record: Mapping[str, Any]) -> "Record":
