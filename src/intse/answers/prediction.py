@@ -16,6 +16,7 @@ from intse.graph.graph import Facts, Graph, Ids, Query
 from intse.hardware import ordinary_torch
 from intse.rerank.retrieval import Retriever
 from intse.rules.arrays import Flags, Floats, blocks, places_in_runs
+from intse.rules.compiling import compile_from_now_on
 from intse.rules.statistics import GraphStatistics
 from intse.settings import MAX_TOP
 
@@ -26,6 +27,7 @@ log = logging.getLogger("intse")
 
 _HEAD, _RELATION, _TAIL = range(3)
 _CANDIDATES_AT_ONCE = 100_000
+_FACTS_TO_COMPILE = 200  # more take longer to score in plain Python than the compiler takes to load
 _RULED_OUT = 1e-9  # the factor on the probability of a fact that is never offered
 
 
@@ -120,6 +122,8 @@ class Predictor:
     @ordinary_torch()
     def described(self, facts: Facts) -> list[Prediction]:
         """With the score of each tail."""
+        if self.reranker and len(facts) > _FACTS_TO_COMPILE:
+            compile_from_now_on()
         found = []
         for block in blocks(len(facts), _CANDIDATES_AT_ONCE):
             for_head = np.zeros(len(facts[block]), bool)

@@ -53,7 +53,7 @@ def suggest(
         if count == len(search):
             yield np.arange(count)
             return
-        screen = Screen(statistics, search)
+        screen = Screen(predictor.retriever, search)
         for size in np.diff(np.round(count * np.cumsum([0, *ROUNDS])).astype(int)):
             yield screen.choose(size, best_merits)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from intse.evaluation.threads import in_threads
 from intse.graph.graph import Ids
+from intse.rerank.retrieval import Retriever
 from intse.rerank.search import CandidateSearch
 from intse.rules.arrays import Floats, blocks, grouped, runs
 from intse.rules.lists import summaries
@@ -16,12 +17,12 @@ from intse.rules.statistics import GraphStatistics
 ROUNDS = (0.15, 0.25, 0.3, 0.3)  # shares of the queries that can be afforded
 _QUERIES_AT_ONCE = 8192
 _STIFFNESS = 3  # holds each relation's regression near that of all
-_SHARPNESS = 8  # a query's worth is this power of its percentile, since only the best matter
+_SHARPNESS = 2  # a query's worth is this power of its percentile, since the best matter most
 
 
 class Screen:
-    def __init__(self, statistics: GraphStatistics, search: CandidateSearch) -> None:
-        entities, relations = search.entities, search.relations
+    def __init__(self, retriever: Retriever, search: CandidateSearch) -> None:
+        statistics, entities, relations = retriever.statistics, search.entities, search.relations
         signals = np.hstack(
             in_threads(
                 lambda block: _signals(statistics, entities[block], relations[block]),
@@ -30,8 +31,11 @@ class Screen:
         )
         signals = (signals - signals.mean(1, keepdims=True)) / (signals.std(1, keepdims=True) + 1e-6)
         self._signals = np.column_stack([*signals, np.full(len(search), 3, np.float32)])
-        # A query with no answer yet is another kind of question.
-        kinds, order = grouped(2 * relations + (statistics.finder.answer_counts(entities, relations) > 0))
+        # A query with no answer yet is another kind of question. So is one with a settled answer that the
+        # signals know nothing of, such as a held-out one, since that may be all that they point to.
+        answers = statistics.finder.answer_counts(entities, relations)
+        has_more = retriever.settled.ranges(entities, relations)[1] > answers
+        kinds, order = grouped(4 * relations + 2 * has_more + (answers > 0))
         self._groups = np.split(order, runs(kinds)[0][1:])
         self._is_asked = np.zeros(len(search), bool)
 

@@ -17,8 +17,8 @@ import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# How many rows a loop may take in plain Python: enough for one question, or the candidates that it brings.
-QUERIES, FACTS, LOOK_UPS, CELLS = 2, 2500, 50_000, 200_000
+# How much a loop may do in plain Python: enough for one question, or the candidates that it brings.
+QUERIES, FACTS, LOOK_UPS, CELLS = 2, 2500, 150_000, 200_000
 
 # Counting references to arrays would take longer than the loops' own work.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
@@ -37,17 +37,18 @@ def compile_from_now_on() -> None:
     _is_compiling.set()
 
 
-def loop(plain_rows: int) -> Callable[[Function], Function]:
-    """Once any loop has had more than its `plain_rows`, counted by its first argument, all are compiled."""
+def loop(
+    most_plain: int, work: Callable[..., Any] = lambda rows, *_: len(rows)
+) -> Callable[[Function], Function]:
+    """Once the `work` of any loop's calls adds up to more than its `most_plain`, all loops are compiled."""
 
     def decorate(function: Function) -> Any:
-        rows = 0
+        done = 0
 
         @wraps(function)
         def call(*arguments: Any) -> Any:
-            nonlocal rows
-            rows += len(arguments[0])
-            if rows > plain_rows:
+            nonlocal done
+            if not _is_compiling.is_set() and (done := done + work(*arguments)) > most_plain:
                 compile_from_now_on()
             if not _is_compiling.is_set():
                 return function(*arguments)

@@ -22,7 +22,7 @@ from intse.rules.arrays import (
     places_in_runs,
     totals,
 )
-from intse.rules.compiling import FACTS, loop
+from intse.rules.compiling import LOOK_UPS, loop
 from intse.rules.lists import Lists, SparseRows, place_of
 from intse.rules.paths import PathFinder
 
@@ -144,7 +144,11 @@ class Overlap:
         return finder.queries(heads, steps[:, 0]), finder.queries(tails, finder.inverse(steps[:, 1]))
 
 
-@loop(PATHS_PER_RELATION * FACTS)
+def _look_ups(heads: Ids, tails: Ids, answers: Lists, *_: object) -> int:
+    return int(np.minimum(answers.counts[heads], answers.counts[tails])[(heads >= 0) & (tails >= 0)].sum())
+
+
+@loop(LOOK_UPS, _look_ups)
 def _intersect(
     heads: Ids,
     tails: Ids,

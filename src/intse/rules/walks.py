@@ -1,13 +1,13 @@
 """Every walk of one or two steps, and the paths that two of them make when they meet."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from intse.graph.answers import AnswerIndex, concatenated_ranges
 from intse.graph.graph import Facts, Ids
 from intse.rules.arrays import Flags, Integers
-from intse.rules.compiling import FACTS, inlined, loop
+from intse.rules.compiling import FACTS, LOOK_UPS, inlined, loop
 from intse.rules.lists import Lists, first_at_least, listing, place_of, spread
 
 _PATHS_EXPECTED = 128  # for a fact; if there are more, they are sought twice
@@ -84,7 +84,12 @@ def joined_paths(
     )
 
 
-@loop(2 * FACTS)
+def _look_ups(facts: Facts, _first: Walks, second: Walks, *others: Any) -> int:
+    *_, meetings, _ = others
+    return int(np.minimum(second.ends.counts[facts[:, ::2]].min(1), len(meetings)).sum())
+
+
+@loop(LOOK_UPS, _look_ups)
 def _list_paths(
     facts: Facts,
     first: Walks,
