@@ -13,10 +13,10 @@ from intse.evaluation.measuring import HELD_OUT, affordable_facts
 from intse.evaluation.metrics import ranked_facts
 from intse.evaluation.reliability import reliability
 from intse.evaluation.scorer import Scorer
-from intse.evaluation.threads import in_threads
 from intse.graph.answers import AnswerIndex
 from intse.graph.graph import Arrays, Graph
 from intse.hardware import free_memory
+from intse.hardware.workers import in_threads
 from intse.models import Model
 from intse.progress import Progress, Update
 from intse.rerank.anchoring import Anchors

@@ -11,7 +11,7 @@ from intse.evaluation import fact_scores, query_vectors
 from intse.evaluation.baselines import overlap_ranks
 from intse.evaluation.fact_scores import two_way_scores
 from intse.evaluation.scorer import Scorer
-from intse.evaluation.threads import in_threads
+from intse.hardware.workers import in_threads
 from intse.rerank.features import describe
 from intse.rerank.first_stage import STARTING_WEIGHTS
 from intse.rerank.retrieval import Retriever

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 
 from intse.evaluation.scorer import Scorer, finite
-from intse.evaluation.threads import in_threads
 from intse.graph.answers import both_directions
 from intse.graph.graph import Facts
+from intse.hardware.workers import in_threads
 from intse.rules.arrays import Floats, blocks, grouped, runs
 
 _VALUES_AT_ONCE = 2**17  # of gathered embeddings, so that they stay in a CPU's cache

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from intse.evaluation.threads import in_threads
 from intse.graph.graph import Ids
+from intse.hardware.workers import in_threads
 from intse.models import Model
 from intse.rules.arrays import blocks, distinct, find_sorted
 

@@ -83,10 +83,10 @@ def _higher_less_lower(scores: Tensor, rows: Tensor, targets: Tensor) -> Tensor:
 def _identical_entities(scorer: Scorer) -> tuple[Ids, Ids]:
     """Entities whose weights equal an earlier one's, and those. A matrix product may round the two apart."""
     table = scorer.model.entities
-    vectors = table.vectors().cpu().numpy()
-    _, groups, sizes = np.unique(vectors[:, 0], return_inverse=True, return_counts=True)
+    vectors = table.vectors()
+    _, groups, sizes = np.unique(vectors[:, 0].cpu().numpy(), return_inverse=True, return_counts=True)
     suspects = np.flatnonzero(sizes[groups] > 1)
-    weights = vectors[suspects]
+    weights = vectors[scorer.tensor(suspects)].cpu().numpy()
     if (biases := table.biases()) is not None:
         weights = np.column_stack([weights, biases.detach().cpu().numpy()[suspects]])
     whole_rows = weights.view(f"V{weights.shape[1] * weights.itemsize}").ravel()

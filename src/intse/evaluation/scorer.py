@@ -9,9 +9,9 @@ from torch import Tensor
 
 from intse.errors import IntseError
 from intse.evaluation.query_vectors import QueryVectors
-from intse.evaluation.threads import Result, as_they_come
 from intse.graph.graph import Ids
 from intse.hardware import choose_precision, working_in
+from intse.hardware.workers import Result, as_they_come
 from intse.models import Model
 from intse.models.parts.products import linear
 from intse.rules.arrays import blocks

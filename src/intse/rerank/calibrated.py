@@ -6,8 +6,8 @@ import numpy as np
 
 from intse.evaluation.fact_scores import two_way_scores
 from intse.evaluation.scorer import Scorer
-from intse.evaluation.threads import in_threads
 from intse.graph.graph import Arrays, Facts
+from intse.hardware.workers import in_threads
 from intse.rerank.anchoring import Anchors
 from intse.rerank.calibration import Calibration
 from intse.rerank.candidates import FACTS_AT_ONCE, Describer

@@ -8,8 +8,8 @@ import numpy as np
 
 from intse.evaluation.fact_scores import two_way_scores
 from intse.evaluation.scorer import Scorer
-from intse.evaluation.threads import in_threads
 from intse.graph.graph import Facts
+from intse.hardware.workers import in_threads
 from intse.rerank.features import DIRECT_LINK, as_matrix, describe
 from intse.rerank.text_features import TextContext
 from intse.rules.arrays import Floats, blocks

@@ -8,8 +8,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from intse.adam import AdamW
-from intse.evaluation.threads import on_one_thread
 from intse.graph.graph import Facts, Ids
+from intse.hardware.workers import on_one_thread
 from intse.progress import Progress, Update
 from intse.rerank.candidates import Candidates
 from intse.rerank.examples import RankingExamples

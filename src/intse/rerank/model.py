@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from intse.evaluation.threads import in_threads
 from intse.graph.graph import Arrays, Facts, Ids
 from intse.hardware import ordinary_torch
+from intse.hardware.workers import in_threads
 from intse.models.parts.products import linear
 from intse.rerank.candidates import FACTS_AT_ONCE, Candidates
 from intse.rerank.features import SCORES, prior_weights

@@ -6,8 +6,8 @@ expects most of, going by what the rounds before it found.
 
 import numpy as np
 
-from intse.evaluation.threads import in_threads
 from intse.graph.graph import Ids
+from intse.hardware.workers import in_threads
 from intse.rerank.retrieval import Retriever
 from intse.rerank.search import CandidateSearch
 from intse.rules.arrays import Floats, blocks, grouped, runs

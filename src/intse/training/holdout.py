@@ -47,10 +47,10 @@ def held_out(graph: Graph, chosen: Chosen) -> Graph:
 
 def without_training_facts(graph: Graph) -> tuple[Graph, dict[str, int]]:
     """Drop from valid and test the facts that are also in train, and count them for each."""
-    trained, kept, dropped = keys_in(graph, graph.train), {}, {}
+    trained, kept, dropped = AnswerIndex(graph.train, *graph.sizes), {}, {}
     for name in ("valid", "test"):
         facts = graph.split(name)
-        kept[name] = facts[~np.isin(keys_in(graph, facts), trained)]
+        kept[name] = facts[~trained.holds(facts)]
         dropped[name] = len(facts) - len(kept[name])
         if dropped[name]:
             left = "" if len(kept[name]) else f" That leaves none, so there are no {name} metrics."

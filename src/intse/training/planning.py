@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from intse.errors import IntseError
+from intse.graph.answers import AnswerIndex
 from intse.graph.graph import Arrays, Graph
-from intse.graph.keys import keys_in
 from intse.graph.releases import Lineage, next_release
 from intse.hardware import training_speed
 from intse.io.graphs import of_known
@@ -67,9 +67,7 @@ def plan(
         else:  # a reviewer's facts were picked by a model, so they would flatter one too
             accepted = graph.ids(release.lineage.accepted)
             graph = holdout.returned_to_training(graph, np.concatenate([release.seen, accepted]))
-        new_share = float(
-            np.isin(keys_in(graph, graph.train), keys_in(graph, release.seen), invert=True).mean()
-        )
+        new_share = 1 - float(AnswerIndex(release.seen, *graph.sizes).holds(graph.train).mean())
     _check_target(graph, chosen.get("target", ""))
 
     needs_speed = chosen.get("time_limit") or device.type != "cpu"
