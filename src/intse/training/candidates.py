@@ -3,13 +3,13 @@
 import math
 import threading
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from intse.graph.answers import AnswerIndex, sorted_distinct
 from intse.graph.graph import Ids
+from intse.rules.compiling import LOOK_UPS, loop
 
 
 class CandidateSample:
@@ -45,20 +45,22 @@ class CandidateSample:
         """(row, column) pairs: for each range of the `answers`, where those among the candidates are."""
         if not hasattr(self._scratch, "column_of"):
             self._scratch.column_of = np.full(len(self._interest), -1, np.int32)
-        return _find(starts, counts, answers, candidates, self._scratch.column_of)
+        column_of, pairs = self._scratch.column_of, np.empty((2, counts.sum()), np.int64)
+        column_of[candidates] = np.arange(len(candidates))
+        found = _list_pairs(starts, counts, answers, column_of, pairs)
+        column_of[candidates] = -1
+        return pairs[0, :found], pairs[1, :found]
 
 
-@numba.njit(cache=True, nogil=True)
-def _find(starts: Ids, counts: Ids, answers: Ids, candidates: Ids, column_of: Ids) -> tuple[Ids, Ids]:
-    """`column_of` is all -1, and is left so."""
-    for column in range(len(candidates)):
-        column_of[candidates[column]] = column
-    rows, columns, found = np.empty(counts.sum(), np.int64), np.empty(counts.sum(), np.int64), 0
+@loop(LOOK_UPS, work=lambda starts, counts, *_: counts.sum())
+def _list_pairs(starts: Ids, counts: Ids, answers: Ids, column_of: Ids, pairs: Ids) -> int:
+    """Writes to `pairs`, and returns how many."""
+    found = 0
     for row in range(len(starts)):
-        for answer in answers[starts[row] : starts[row] + counts[row]]:
-            if column_of[answer] >= 0:
-                rows[found], columns[found] = row, column_of[answer]
+        for place in range(starts[row], starts[row] + counts[row]):
+            column = column_of[answers[place]]
+            if column >= 0:
+                pairs[0, found] = row
+                pairs[1, found] = column
                 found += 1
-    for candidate in candidates:
-        column_of[candidate] = -1
-    return rows[:found], columns[:found]
+    return found

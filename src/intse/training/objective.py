@@ -57,7 +57,8 @@ class Regularisers(nn.Module):
         by_fact = torch.zeros_like(batch.weights)
         if self.relation_loss:
             table = (self.relations or model.relations)()
-            ends = (end if end.shape[1] % 2 == 0 else end[:, :-1] for end in (heads, tails))
+            # Slicing costs a pass backwards, so only an odd dimension is cut to an even one.
+            ends = (end[:, :-1] if end.shape[1] % 2 else end for end in (heads, tails))
             scores = multiply(*ends, conjugate_left=True) @ table.T
             by_fact = self.relation_loss * F.cross_entropy(scores, batch.relations, reduction="none")
         if self.penalty:

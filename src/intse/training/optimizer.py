@@ -135,7 +135,7 @@ def _adagrad_step(squares: Tensor, decay: float, weight: Tensor, gradient: Tenso
 def orthogonalised(matrix: Tensor, dtype: torch.dtype) -> Tensor:
     """The matrix with its singular values pushed towards 1.
 
-    The Newton–Schulz steps run on the small Gram matrix, so the wide one takes batch in just two products.
+    The Newton–Schulz steps run on the small Gram matrix, so the wide one takes part in just two products.
     """
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalised(matrix.T, dtype).T

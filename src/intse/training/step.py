@@ -48,7 +48,7 @@ class TrainStep:
         # Otherwise each look-up fills a table of zeros, which only a GPU does faster.
         model.entities.sparse_gradient = self.device.type == "cpu"
         first, count = Learner(model, self.objective, self.side), self.batches.micro_batch_count
-        # One for each micro-batch and not for each thread, so that the threads' number changes no result.
+        # One for each micro-batch and not for each thread, so that the number of threads changes no sum.
         self.learners = [first, *(first.twin() for _ in range(count - 1))]
         self.trained = first.trained
         self.optimizer = Optimizer(self.trained, settings, self.dtype, model.entities)
