@@ -1,19 +1,31 @@
-"""Test MRR for `intse train DATA --time-limit T` with no other option. Run it on idle cores.
+"""Test figures and the whole wait for `intse train DATA`, with no option but any time limit. Use idle cores.
 
-python benchmarks/accuracy.py FB15k-237:600 umls:30:3 [--out runs/accuracy]
+python benchmarks/accuracy.py FB15k-237 umls:30:3 [--out runs/accuracy]
 
 Finished runs in the folder are reused, so the command can be repeated or resumed.
 """
 
 import argparse
 import statistics
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 from printing import print_table
 
 import intse
 
-COLUMNS = ("Graph", "Seconds", "Seeds", "MRR", "Hits@1", "Hits@10", "MR", "Validating")
+COLUMNS = (
+    "Graph",
+    "Whole command, s",
+    "Training, s",
+    "MRR",
+    "Hits@1",
+    "Hits@10",
+    "MRR with evidence",
+    "Popularity",
+)
 
 
 def trained(data, seconds, seed, out, **settings):
@@ -21,30 +33,33 @@ def trained(data, seconds, seed, out, **settings):
     return intse.train(data, folder, time_limit=seconds, seed=seed, resume=True, **settings)
 
 
+def figures(data, seconds, seed, out):
+    folder = out / f"{Path(data).name}-{seconds}-{seed}"
+    timing = folder.with_name(f"{folder.name}.seconds")
+    if not timing.exists():
+        options = ["--out", folder, "--overwrite", "--time-limit", seconds, "--seed", seed]
+        began = time.perf_counter()
+        command = [sys.executable, "-m", "intse", "train", data, *map(str, options)]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        timing.write_text(str(time.perf_counter() - began))
+    run = intse.load(folder)
+    result = run.evaluate("test")
+    accuracies = result.mrr, result.hits[1], result.hits[10], result.with_evidence.mrr, result.popularity.mrr
+    return float(timing.read_text()), run.summary()["seconds"], *accuracies
+
+
 def row(job, out):
-    data, seconds, *more = job.split(":")
-    seeds = int(more[0]) if more else 1
-    summaries = [trained(data, seconds, seed, out).summary() for seed in range(seeds)]
-
-    def mean(pick):
-        return statistics.mean(map(pick, summaries))
-
-    mrrs = [summary["test"]["mrr"] for summary in summaries]
-    return (
-        Path(data).name,
-        seconds,
-        str(seeds),
-        f"{statistics.mean(mrrs):.3f}" + (f" ± {statistics.stdev(mrrs):.3f}" if seeds > 1 else ""),
-        f"{mean(lambda s: s['test']['hits@1']):.3f}",
-        f"{mean(lambda s: s['test']['hits@10']):.3f}",
-        f"{mean(lambda s: s['test']['mr']):,.1f}",
-        f"{mean(lambda s: s['validation_seconds'] / s['seconds']):.0%}",
-    )
+    data, *numbers = job.split(":")
+    seconds, seeds = map(int, [*numbers, *["0", "1"][len(numbers) :]])
+    by_seed = [figures(data, seconds, seed, out) for seed in range(seeds)]
+    whole, training, *accuracies = map(statistics.mean, zip(*by_seed, strict=True))
+    label = Path(data).name + f", limit {seconds} s" * (seconds > 0) + f", {seeds} seeds" * (seeds > 1)
+    return label, f"{whole:.0f}", f"{training:.0f}", *(f"{accuracy:.3f}" for accuracy in accuracies)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="+", metavar="DATA:SECONDS[:SEEDS]")
+    parser.add_argument("jobs", nargs="+", metavar="DATA[:SECONDS[:SEEDS]]")
     parser.add_argument("--out", type=Path, default=Path("runs/accuracy"))
     arguments = parser.parse_args()
     print_table(COLUMNS, (row(job, arguments.out) for job in arguments.jobs))

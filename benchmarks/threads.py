@@ -20,7 +20,7 @@ from intse.training.distillation import objective_for, teacher_settings
 from intse.training.planning import settings_for
 from intse.training.step import TrainStep
 
-STEPS = 40
+STEPS = 20
 
 
 @contextmanager

@@ -224,7 +224,10 @@ def test_results_are_saved_and_an_existing_file_is_refused_before_any_work(run, 
 def test_explain_prints_the_path_and_its_counts(run):
     asked = ("explain", run.path, "--head=otter", "--relation=eats", "--tail=crab")
     assert "otter -lives_in-> bay0\n  bay0 -holds-> crab" in cli(*asked)
-    assert json.loads(cli(*asked, "--json")) == run.explain("otter", "eats", "crab").to_dict()
+    fresh = intse.load(
+        run.path
+    )  # a used one keeps query vectors, which a larger batch may have rounded apart
+    assert json.loads(cli(*asked, "--json")) == fresh.explain("otter", "eats", "crab").to_dict()
 
 
 @pytest.fixture(scope="module")

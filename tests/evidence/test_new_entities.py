@@ -28,7 +28,7 @@ def typed(train):
     graph = split_towns()
     splits = {name: graph.label(graph.split(name)) for name in ("train", "valid", "test")}
     splits["test"].append(("person99", "speaks", "language3"))
-    return train(with_types_and_false(intse.read(splits, names={"town2": "Bath"})), evidence=False)
+    return train(with_types_and_false(intse.read(splits, names={"town2": "Bath"})), evidence=False, steps=120)
 
 
 def test_a_new_entity_can_be_asked_about_and_can_be_an_answer(refitted):

@@ -30,9 +30,10 @@ def cubed_moduli(vectors: Tensor) -> Tensor:
 def _product(left: Tensor, right: Tensor, conjugate_left: bool) -> Tensor:
     (a, b), (c, d) = left.chunk(2, -1), right.chunk(2, -1)
     product = (a.unsqueeze(-2) * right.unflatten(-1, (2, -1))).flatten(-2)
-    sign, half = -1 if conjugate_left else 1, a.shape[-1]
-    product[..., :half].addcmul_(b, d, value=-sign)
-    product[..., half:].addcmul_(b, c, value=sign)
+    half = a.shape[-1]
+    # Negated beforehand, since ONNX has no form of `addcmul` with a factor.
+    product[..., :half].addcmul_(b if conjugate_left else -b, d)
+    product[..., half:].addcmul_(-b if conjugate_left else b, c)
     return product
 
 
