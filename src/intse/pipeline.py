@@ -15,7 +15,7 @@ from intse.evaluation.measuring import affordable_facts, measure
 from intse.evaluation.metrics import Ranks
 from intse.evaluation.ranking import rank
 from intse.evaluation.scorer import Scorer
-from intse.graph.graph import Arrays, Graph, no_facts
+from intse.graph.graph import Arrays, Graph
 from intse.hardware import (
     choose_device,
     flushing_denormals,
@@ -70,7 +70,6 @@ def _run_stages(job: Job) -> None:
     state, load = job.record.state, job.checkpointer.load
     trained = Trained(load(parts.WEIGHTS) or load(parts.INITIAL), load(parts.CHECKPOINT))
     ranks = load(parts.RANKS)
-    every_fact = replace(job.graph, train=job.graph.facts, valid=no_facts(), test=no_facts())
 
     if state.stage == "teach":
         trained = _train(teach, job, job.measured_graph, trained)
@@ -95,11 +94,11 @@ def _run_stages(job: Job) -> None:
         job.move_on(first_of_refit if job.record.refits else "done", fitted)
 
     if state.stage == "reteach":
-        trained = _train(teach, job, every_fact, trained)
+        trained = _train(teach, job, job.whole_graph, trained)
         job.move_on("refit", {parts.CHECKPOINT: trained.checkpoint})
 
     if state.stage == "refit":
-        trained = _train(fit, job, every_fact, trained)
+        trained = _train(fit, job, job.whole_graph, trained)
         with world.waiting_for_first():
             updated = _recount(job, trained.weights) if world.is_first() else {}
         job.move_on("done", {parts.WEIGHTS: trained.weights, parts.CHECKPOINT: {}, **updated})

@@ -1,13 +1,13 @@
 """A training as the user asked for it, and as it is under way."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
 
 from intse.graph.consequences import measured_graph
-from intse.graph.graph import Arrays, Graph
+from intse.graph.graph import Arrays, Graph, no_facts
 from intse.progress import Progress, silent
 from intse.settings import Settings
 from intse.settings.resolving import Chosen
@@ -50,6 +50,11 @@ class Job:
     @cached_property
     def measured_graph(self) -> Graph:
         return measured_graph(self.graph, self.settings.target, self.record.refits)
+
+    @cached_property
+    def whole_graph(self) -> Graph:
+        """With every fact to train on, and none held out."""
+        return replace(self.graph, train=self.graph.facts, valid=no_facts(), test=no_facts())
 
     def move_on(self, stage: Stage, results: dict[str, Arrays]) -> None:
         """Save the last stage's results, and with them that this stage comes next."""
