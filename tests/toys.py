@@ -4,10 +4,18 @@ from dataclasses import replace
 
 import intse
 from intse.graph.graph import Verdicts
+from intse.models import MODELS
+from intse.settings.resolving import ignored_by
 from intse.training.batch import on_device
 from intse.training.gradients import summed
 
 SMALL = {"dimension": 18, "filters": 4, "kernel": 3, "batch_size": 32, "evidence": False}
+
+
+def usable(**chosen):
+    """Without the settings that the chosen model would refuse."""
+    ignored = ignored_by(MODELS[chosen.get("model", "intse")])
+    return {name: value for name, value in chosen.items() if name not in ignored}
 
 
 def towns(people=48, count=6):

@@ -21,7 +21,7 @@ from intse.hardware import (
     flushing_denormals,
     ordinary_torch,
 )
-from intse.models.texts import FEATURES
+from intse.models.texts import SIDE_INPUTS
 from intse.models.weights import as_tensors, restored_model
 from intse.progress import Progress, Update, silent
 from intse.settings.resolving import Chosen
@@ -105,7 +105,7 @@ def _run_stages(job: Job) -> None:
 
 
 def _train(stage: Callable[..., Trained], job: Job, graph: Graph, start: Trained) -> Trained:
-    data = TrainingData.of(graph, job.settings.target, job.side.get(FEATURES))
+    data = TrainingData.of(graph, job.settings.target, job.side.get(SIDE_INPUTS))
     return stage(data, start, job.checkpointer, job.device, job.progress)
 
 

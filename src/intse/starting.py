@@ -18,7 +18,7 @@ from intse.hardware import (
 )
 from intse.models import Model
 from intse.models.side_map import PREFIX
-from intse.models.texts import FEATURES, WORDS, TextTable
+from intse.models.texts import SIDE_INPUTS, WORDS, TextTable
 from intse.models.weights import as_arrays
 from intse.progress import Progress, Update, silent
 from intse.settings import Settings
@@ -73,7 +73,7 @@ def started(request: Request, start: Start, folder: Folder, device: torch.device
     resolution, state = plan.resolved(), TrainingState()
     target = resolution.settings.target
     refits = graph.is_split and not request.graph.is_split and resolution.settings.refit_share > 0
-    data = TrainingData.of(measured_graph(graph, target, refits), target, plan.side.get(FEATURES))
+    data = TrainingData.of(measured_graph(graph, target, refits), target, plan.side.get(SIDE_INPUTS))
     if set_aside := len(graph.train) - len(data.train):
         log.info("%s facts that only follow from validation facts wait for the last stage.", f"{set_aside:,}")
     if resolution.wants_side_trial or resolution.wants_teacher_trial:

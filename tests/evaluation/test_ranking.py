@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from toys import SMALL, towns
+from toys import SMALL, towns, usable
 
 import intse
 from intse import IntseError
@@ -154,7 +154,7 @@ def test_weights_are_saved_before_the_final_evaluation(tmp_path):
 
 
 def test_a_slow_model_ranks_a_sample_and_says_so(tmp_path, monkeypatch, caplog):
-    settings = {**SMALL, "model": "convkb", "steps": 1, "holdout": 0.4, "refit_share": 0}
+    settings = usable(**SMALL, model="convkb", steps=1, holdout=0.4, refit_share=0)
     whole = intse.train(towns(), tmp_path / "whole", **settings)
     monkeypatch.setattr(measuring, "_LEAST_VALUES", 1)
     monkeypatch.setattr(measuring, "_LEAST_FACTS", 20)

@@ -63,7 +63,7 @@ def test_the_first_stage_gives_every_entity_the_weighted_sum_of_its_signals(run)
     signals = first_stage.signals(run._statistics, entities, relations, everyone, merits.numpy().copy())
     weights = np.random.default_rng(0).normal(size=first_stage.STARTING_WEIGHTS.shape).astype(np.float32)
     first_stage.add_evidence(merits.numpy(), run._statistics, weights, entities, relations)
-    by_query = weights[first_stage.sides_of(run._statistics, relations), None]
+    by_query = weights[first_stage.directions_of(run._statistics, relations), None]
     assert (signals != 0).any((0, 1)).all()
     assert merits.numpy() == pytest.approx((signals * by_query).sum(2), abs=1e-4)
 

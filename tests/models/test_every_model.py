@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 import torch
 from formulas import FORMULAS
-from toys import SMALL, split_towns
+from toys import SMALL, split_towns, usable
 
 import intse
 from intse.evaluation.scorer import Scorer
 from intse.models import MODELS, model_class
 from intse.settings import Settings
+from intse.settings.groups import SHAPING
 from intse.storage.saved import SavedRun
 
 VARIANTS = {name: {"model": name} for name in MODELS} | {
@@ -131,7 +132,7 @@ def test_head_queries_cost_as_much_as_tail_queries(chosen):
 @every_model
 def test_learns_a_small_graph_and_survives_saving(chosen, tmp_path):
     graph = split_towns()
-    run = intse.train(graph, tmp_path, **{**SMALL, **chosen}, steps=200, learning_rate=0.03, margin=2)
+    run = intse.train(graph, tmp_path, **usable(**SMALL | chosen, margin=2), steps=200, learning_rate=0.03)
     result = run.evaluate("test")
     assert result.by_direction["tail"].mrr > 0.6 > result.popularity.mrr
 
@@ -146,8 +147,35 @@ def test_learns_a_small_graph_and_survives_saving(chosen, tmp_path):
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("preset", ["paper-fb", "paper-wn", "default"])
 def test_every_preset_trains(name, preset, tmp_path):
-    small = {"filters": 4, "batch_size": 8, "evidence": False}
-    run = intse.train(split_towns(), tmp_path, model=name, preset=preset, steps=2, **small)
+    small = usable(model=name, filters=4, batch_size=8, evidence=False)
+    run = intse.train(split_towns(), tmp_path, preset=preset, steps=2, **small)
     assert np.isfinite(run.history[-1]["loss"])
     assert run.summary()["steps"] == 2
     assert run.summary()["reconstructed"] == (name in ("jointe", "kmae", "dmacm"))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_declares_the_settings_that_it_is_built_from(name):
+    model, read = model_class(name), set()
+
+    class Watched(Settings):
+        def __getattribute__(self, setting):
+            read.add(setting)
+            return super().__getattribute__(setting)
+
+    settings = Watched(**{"dimension": 36, "filters": 2, "kernel": 3, **model.defining})
+    read.clear()
+    model(5, 2, settings)
+    # Every model builds a dropout for its candidates, which not all of them apply.
+    assert (read & set(SHAPING)) - set(model.reads) <= {"candidate_dropout"}
+    if model.__module__.startswith("intse."):
+        assert set(model.reads) <= read
+
+
+@pytest.mark.parametrize(
+    ("name", "setting"), [("complex", "filters"), ("intse", "margin"), ("conve", "reduction")]
+)
+def test_a_setting_that_the_model_would_ignore_is_refused(name, setting, tmp_path):
+    with pytest.raises(intse.IntseError, match=f"{name} has no use for {setting}"):
+        intse.train(split_towns(), tmp_path / "run", model=name, **{setting: 3})
+    assert not (tmp_path / "run").exists()

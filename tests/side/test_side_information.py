@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 import torch
-from toys import SMALL, split_towns, towns, weights
+from toys import SMALL, split_towns, towns, usable, weights
 
 import intse
 from intse.errors import IntseError
@@ -114,7 +114,7 @@ def test_the_reranker_takes_only_texts_that_fit_the_validation_facts(tmp_path, s
 )
 def test_every_model_maps_vectors_to_rows(tmp_path, model):
     chosen = {**FORCED, "dimension": 36, "model": model, "row_rate": len(model) % 2, "candidates": 8}
-    run = intse.train(LONERS, tmp_path, vectors=VECTORS, steps=3, **chosen)
+    run = intse.train(LONERS, tmp_path, vectors=VECTORS, steps=3, **usable(**chosen))
     rows = run.model.entities.vectors()[run.graph.entities.ids(["person72", "person76", "person73"])]
     torch.testing.assert_close(rows[0], rows[1])
     assert (rows[0] - rows[2]).norm() > 0.1 * rows[0].norm() > 0

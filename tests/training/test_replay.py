@@ -9,7 +9,7 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
-from toys import SMALL, split_towns, with_types_and_false
+from toys import SMALL, split_towns, usable, with_types_and_false
 
 from intse.models import MODELS
 from intse.models.weights import new_model
@@ -37,10 +37,8 @@ def train_step(chosen, device="cpu"):
     graph, chosen = split_towns(), dict(chosen)
     if chosen.pop("guided", False):
         graph = with_types_and_false(graph)
-    settings = settings_for(
-        graph,
-        {**SMALL, "dimension": 36, "batch_size": 1000, "micro_batches": 1, "precision": "float32", **chosen},
-    )
+    usual = {**SMALL, "dimension": 36, "batch_size": 1000, "micro_batches": 1, "precision": "float32"}
+    settings = settings_for(graph, usable(**usual | chosen))
     torch.manual_seed(0)
     built = TrainStep(
         new_model(graph, settings).to(device), TrainingData.of(graph), settings, objective_for(settings)

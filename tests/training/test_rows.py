@@ -5,7 +5,7 @@ import pytest
 import synthetic
 import torch
 from torch import nn
-from toys import SMALL, batch_at, gradients_of, split_towns
+from toys import SMALL, batch_at, gradients_of, split_towns, usable
 
 import intse
 from intse.hardware import Workers
@@ -34,7 +34,7 @@ SAMPLED = {
 
 def train_step(**chosen):
     graph = split_towns()
-    settings = settings_for(graph, {**SAMPLED, **chosen})
+    settings = settings_for(graph, usable(**SAMPLED | chosen))
     torch.manual_seed(0)
     return TrainStep(new_model(graph, settings), TrainingData.of(graph), settings)
 

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from toys import SMALL, split_towns, towns, with_types_and_false
+from toys import SMALL, split_towns, towns, usable, with_types_and_false
 
 import intse
 from intse import IntseError, evidence
@@ -14,7 +14,7 @@ GROWN = [*towns(60), ("an urchin", "eats", "kelp")]
 
 @pytest.mark.parametrize("model", ["intse", "transe"])
 def test_old_labels_keep_their_vectors_and_new_ones_can_be_asked(model, tmp_path):
-    old = intse.train(towns(), tmp_path / "old", **SMALL, model=model, steps=30)
+    old = intse.train(towns(), tmp_path / "old", **usable(**SMALL, model=model), steps=30)
     new = intse.train(GROWN, tmp_path / "new", init_from=old.path, steps=1, learning_rate=1e-12, holdout=0)
     assert new.settings.model == model
     entities, relations = (
@@ -45,7 +45,7 @@ def test_the_architecture_cannot_change(tmp_path):
 
 
 def test_convkb_starts_from_transe_embeddings(tmp_path):
-    old = intse.train(towns(), tmp_path / "old", **SMALL, model="transe", steps=2)
+    old = intse.train(towns(), tmp_path / "old", **usable(**SMALL, model="transe"), steps=2)
     new = intse.train(towns(), tmp_path / "new", init_from=old, model="convkb", steps=1, learning_rate=1e-12)
     for table in ("entities", "relations"):
         torch.testing.assert_close(getattr(new.model, table).weight, getattr(old.model, table).weight)

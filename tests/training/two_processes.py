@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from toys import SMALL, batch_at, split_towns, with_types_and_false
+from toys import SMALL, batch_at, split_towns, usable, with_types_and_false
 
 from intse.graph.answers import AnswerIndex
 from intse.models import MODELS
@@ -56,7 +56,8 @@ class InHalves(TrainStep):
 
 def pair(graph, chosen, alone=TrainStep):
     settings = replace(
-        settings_for(graph, {**PLAIN, **chosen, "side_units": 0}), side_units=chosen.get("side_units", 0)
+        settings_for(graph, usable(**PLAIN | chosen | {"side_units": 0})),
+        side_units=chosen.get("side_units", 0),
     )
     features = np.random.default_rng(0).normal(size=(len(graph.entities), 4)).astype(np.float16)
     torch.manual_seed(0)

@@ -14,7 +14,7 @@ from intse.graph.graph import Facts, Graph, Ids
 from intse.hardware import ordinary_torch
 from intse.models.folding import FoldIn, with_room
 from intse.models.side_map import SideMap
-from intse.models.texts import FEATURES
+from intse.models.texts import SIDE_INPUTS
 from intse.rules.statistics import ExtendedStatistics, GraphStatistics
 from intse.side.new_entities import side_rows
 from intse.storage.saved import SavedRun
@@ -77,4 +77,4 @@ class Extender:
 
     def _side_parts(self, entities: Ids) -> Tensor:
         assert self._side_map
-        return self._side_map.map_all(torch.from_numpy(self._saved.weights[FEATURES][entities]))
+        return self._side_map.map_all(torch.from_numpy(self._saved.weights[SIDE_INPUTS][entities]))

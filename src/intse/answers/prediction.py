@@ -190,7 +190,7 @@ class Predictor:
     def _ranked(
         self, facts: Facts, rows: Ids, reranked: Flags, for_head: Flags, top: int, include_known: bool
     ) -> list[list[Prediction]]:
-        """The best candidates of each query. `rows` gives their queries, and `for_head` each query's side."""
+        """The best candidates of each query. `rows` gives their queries, and `for_head` each query's end."""
         offered = self.are_offered(facts, include_known=include_known)
         facts, rows, reranked = facts[offered], rows[offered], reranked[offered]
         scores, probabilities = self._weighed(facts, for_head[rows])

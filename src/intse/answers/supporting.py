@@ -141,18 +141,18 @@ def _shared_neighbours(graph: Graph, statistics: GraphStatistics, fact: Ids) -> 
         given.append(set(shared))
         ends, steps_out = fact[::2], np.array([steps[0], finder.inverse(steps[1])])
         totals = finder.answer_counts(ends, steps_out)
-        side = int(totals.argmin())
-        entity, other = labels[ends[side]], labels[ends[1 - side]]
-        link = graph.relations.labels[steps_out[side] % statistics.relation_count]
+        end = int(totals.argmin())
+        entity, other = labels[ends[end]], labels[ends[1 - end]]
+        link = graph.relations.labels[steps_out[end] % statistics.relation_count]
         rarest, shown = [labels[neighbour] for neighbour in shared[:_RAREST_NAMED]], graph.entities.shown
-        other_link = graph.relations.labels[steps_out[1 - side] % statistics.relation_count]
+        other_link = graph.relations.labels[steps_out[1 - end] % statistics.relation_count]
         through = f" (through {graph.relations.shown(other_link)})" if other_link != link else ""
         text = (
-            f"{shown(entity)} shares {len(shared):,} of its {totals[side]:,} {graph.relations.shown(link)} "
+            f"{shown(entity)} shares {len(shared):,} of its {totals[end]:,} {graph.relations.shown(link)} "
             f"links with {shown(other)}{through}, the rarest being {'; '.join(map(shown, rarest))}."
         )
         cosine = float(overlap.between(fact[:1], fact[2:], steps[None]).cosines[0])
-        yield SharedNeighbours(entity, link, len(shared), int(totals[side]), rarest, cosine, text)
+        yield SharedNeighbours(entity, link, len(shared), int(totals[end]), rarest, cosine, text)
 
 
 def _similar_facts(
@@ -165,14 +165,14 @@ def _similar_facts(
     owners, places = sampled_ranges(
         statistics.known.starts[queries], statistics.known.counts[queries], _MOST_COMPARED
     )
-    sides = asking[owners]
-    others, originals = statistics.known.answers[places], replaced[sides]
+    kept_ends = asking[owners]
+    others, originals = statistics.known.answers[places], replaced[kept_ends]
     table, labels = scorer.model.entities, graph.entities.labels
     vectors = (table(scorer.tensor(ids)).detach() for ids in (others, originals))
     cosines = np.where(others == originals, 0, F.cosine_similarity(*vectors).cpu().numpy())
     best = np.argsort(-cosines, kind="stable")[: min(top, (cosines > 0).sum())]
-    sides, others = sides[best], others[best]
-    facts = graph.label(as_facts(kept[sides], relations[sides], others, statistics.relation_count))
+    kept_ends, others = kept_ends[best], others[best]
+    facts = graph.label(as_facts(kept[kept_ends], relations[kept_ends], others, statistics.relation_count))
     return [
         Similar(labels[other], labels[original], float(cosine), known)
         for other, original, cosine, known in zip(others, originals[best], cosines[best], facts, strict=True)

@@ -24,6 +24,7 @@ from intse.models.weights import new_model
 from intse.progress import Progress
 from intse.run import Run
 from intse.settings import LIMITS
+from intse.settings.resolving import ignored_by
 from intse.storage.parts import describe_data
 from intse.training.holdout import held_out
 from intse.training.planning import settings_for
@@ -60,7 +61,7 @@ def reproduce(
         if trains:
             graph = held_out(graph, chosen)  # one split for every row and seed
         for row in table.rows:
-            own = {**chosen, **row.settings}
+            own = _for_row(chosen, row)
             if trains:
                 log.info("%s: %s", dataset, row.label)
                 runs = (_trained(graph, out, {**own, "seed": seed}, device, progress) for seed in seeds)
@@ -77,6 +78,12 @@ def reproduce(
     return Comparison(
         number, table.title, chosen["preset"], list(seeds) * trains, budget, changes, lines, notes
     )
+
+
+def _for_row(chosen: Mapping[str, Any], row: Row) -> dict[str, Any]:
+    """Where a table compares models, each takes the settings that it has a use for."""
+    ignored = ignored_by(model_class(row.settings["model"])) if "model" in row.settings else []
+    return {name: value for name, value in chosen.items() if name not in ignored} | {**row.settings}
 
 
 def _name_of(source: Any) -> str:

@@ -5,9 +5,8 @@ from collections.abc import Container
 from typing import Any
 
 from intse.models import model_class
-from intse.models.convolutional import ConvolutionalModel
-from intse.models.intse import IntSE
 from intse.settings import Settings
+from intse.settings.resolving import ignored_by
 
 _PAPER_GRID: dict[str, tuple[float, ...]] = {
     "learning_rate": (0.01, 0.005, 0.001, 0.0001),
@@ -21,14 +20,10 @@ _AGAINST_OVERFITTING = "embedding_decay", "smoothing", "candidate_dropout", "inp
 
 def grid(base: Settings, fixed: Container[str]) -> list[dict[str, Any]]:
     """Every point of the paper's grid, along the axes that this model has."""
-    model = model_class(base.model)
-    absent = {
-        "kernel": not issubclass(model, ConvolutionalModel),
-        "reduction": not issubclass(model, IntSE) or base.attention in ("none", "eca", "eca-prime"),
-    }
-    axes = {
-        name: values for name, values in _PAPER_GRID.items() if name not in fixed and not absent.get(name)
-    }
+    useless = ignored_by(model_class(base.model))
+    if base.attention in ("none", "eca", "eca-prime"):
+        useless.append("reduction")
+    axes = {name: values for name, values in _PAPER_GRID.items() if name not in fixed and name not in useless}
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
 
 
@@ -43,13 +38,12 @@ def suggest(trial: Any, base: Settings, fixed: Container[str]) -> dict[str, Any]
         "smoothing": lambda name: trial.suggest_float(name, 0, 0.5),
         "relation_loss": lambda name: trial.suggest_float(name, 0, 4),
         "penalty": lambda name: trial.suggest_float(name, 1e-4, 0.2, log=True),
+        "filters": lambda name: trial.suggest_categorical(name, (8, 16, 32)),
+        "kernel": lambda name: trial.suggest_categorical(name, (3, 5, 7)),
+        "input_dropout": lambda name: trial.suggest_float(name, 0, 0.5),
+        "hidden_dropout": lambda name: trial.suggest_float(name, 0, 0.5),
     }
-    if issubclass(model_class(base.model), ConvolutionalModel):
-        draws |= {
-            "filters": lambda name: trial.suggest_categorical(name, (8, 16, 32)),
-            "kernel": lambda name: trial.suggest_categorical(name, (3, 5, 7)),
-            "input_dropout": lambda name: trial.suggest_float(name, 0, 0.5),
-            "hidden_dropout": lambda name: trial.suggest_float(name, 0, 0.5),
-        }
-    useless = _AGAINST_OVERFITTING if base.teacher_dimension else ()
+    useless = ignored_by(model_class(base.model))
+    if base.teacher_dimension:
+        useless += _AGAINST_OVERFITTING
     return {name: draw(name) for name, draw in draws.items() if name not in fixed and name not in useless}

@@ -17,9 +17,11 @@ from intse import pipeline
 from intse.errors import IntseError, unknown
 from intse.experiments.spaces import grid, suggest
 from intse.graph.graph import Graph, no_facts
+from intse.models import model_class
 from intse.progress import Progress, Update
 from intse.run import Run
 from intse.settings import LIMITS
+from intse.settings.resolving import ignored_by
 from intse.storage.folder import sole_writer
 from intse.storage.parts import describe_data
 from intse.training.distributed.world import LostProcess
@@ -147,7 +149,8 @@ def _write_best(study: optuna.Study, graph: Graph, fixed: dict[str, Any], config
         raise IntseError("No trial finished. The notices above say why.")
     best = study.best_trial.user_attrs["settings"]
     settings = asdict(settings_for(graph, {**fixed, **best}))
-    lines = [f"{name} = {json.dumps(value)}\n" for name, value in settings.items() if name not in _NOT_TUNED]
+    left_out = *_NOT_TUNED, *ignored_by(model_class(settings["model"]))
+    lines = [f"{name} = {json.dumps(value)}\n" for name, value in settings.items() if name not in left_out]
     config.write_text("".join([f"# Validation MRR {study.best_value:.4f}\n", *lines]), "utf-8")
     trials = [
         {**trial.user_attrs["settings"], "mrr": trial.value if trial.state == TrialState.COMPLETE else None}

@@ -12,6 +12,7 @@ from intse.models.parts.dropout import Dropout
 from intse.models.parts.products import linear
 from intse.models.table import Table
 from intse.settings import Architecture
+from intse.settings.groups import SHAPING
 
 # Set while building a model whose entity rows are about to be given, and may be too many to draw first.
 hollow = ContextVar("hollow", default=False)
@@ -30,6 +31,8 @@ class Model(nn.Module):
     recipe: ClassVar[Mapping[str, Any]] = {}
     # Settings that make this model what it is, under every preset.
     defining: ClassVar[Mapping[str, Any]] = {}
+    # The settings of `Architecture` that shape it, besides `dimension`. A change to another is refused.
+    reads: ClassVar[tuple[str, ...]] = SHAPING
     reconstructed: ClassVar[bool] = False  # built from a formula alone, with sizes and training inferred
     entity_bias: ClassVar[bool] = True
     inverse_rows: ClassVar[bool] = True  # whether an inverse relation has an embedding of its own

@@ -41,6 +41,7 @@ class DistMult(Model):
         "embedding_decay": 0,
         "candidate_dropout": 0.1,
     }
+    reads = ("candidate_dropout",)
     entity_bias = False
 
     def __init__(self, entity_count: int, relation_count: int, settings: Architecture) -> None:
@@ -92,6 +93,7 @@ class TuckER(Model):
         },
     }
     recipe = {"dimension": 100, "relation_dimension": 32, "channel_dropout": 0}
+    reads = ("relation_dimension", "input_dropout", "channel_dropout", "hidden_dropout", "candidate_dropout")
     entity_bias = False
 
     def __init__(self, entity_count: int, relation_count: int, settings: Architecture) -> None:

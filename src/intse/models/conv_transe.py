@@ -6,7 +6,7 @@ score = ReLU(vec(ReLU([ê_s; e_r] ⋆ ω)) W) · ê_o, where ê is the entity ta
 import torch
 from torch import Tensor, nn
 
-from intse.models.convolutional import ConvolutionalModel
+from intse.models.convolutional import COMMON_SETTINGS, ConvolutionalModel
 from intse.models.parts.dropout import Dropout
 from intse.models.registry import register
 from intse.settings import Architecture
@@ -26,6 +26,7 @@ _PUBLISHED = {
 class ConvTransE(ConvolutionalModel):
     published = {"fb": {**_PUBLISHED, "filters": 100}, "wn": {**_PUBLISHED, "filters": 300}}
     recipe = {"dimension": 100, "filters": 8, "kernel": 3, "last_relu": True, "candidate_dropout": 0}
+    reads = COMMON_SETTINGS
     entity_bias = False
 
     def __init__(self, entity_count: int, relation_count: int, settings: Architecture) -> None:
@@ -53,5 +54,5 @@ class ConvTransE(ConvolutionalModel):
         return self.products(self.query(vectors(entities), self.relations(relations)), candidates, vectors)
 
     def query(self, entities: Tensor, relations: Tensor) -> Tensor:
-        features = self.features(torch.stack([entities, relations], 1))
-        return self.head(self.projection(self.channel_dropout(features)))  # here it drops single values
+        maps = self.features(torch.stack([entities, relations], 1))
+        return self.head(self.projection(self.channel_dropout(maps)))  # here it drops single values

@@ -1,6 +1,6 @@
 """ConvE (Dettmers et al. 2018): IntSE with stacked embeddings, no padding and no attention."""
 
-from intse.models.intse import IntSE
+from intse.models.intse import InteractE
 from intse.models.parts.layout import two_upright_grids
 from intse.models.registry import register
 
@@ -16,7 +16,7 @@ PUBLISHED_WN = {
 
 
 @register("conve")
-class ConvE(IntSE):
+class ConvE(InteractE):
     published = {"fb": {**PUBLISHED_WN, "hidden_dropout": 0.5}, "wn": PUBLISHED_WN}
     # Stacked embeddings meet only along one seam, and learn little of each other without the last ReLU.
     recipe = {"filters": 8, "kernel": 3, "last_relu": True}

@@ -32,6 +32,7 @@ class ConvKB(FactwiseModel):
         "penalty": 0,
         "batch_size": 256,
     }
+    reads = ("filters", "hidden_dropout")
 
     def __init__(self, entity_count: int, relation_count: int, settings: Architecture) -> None:
         super().__init__(entity_count, relation_count, settings)

@@ -7,6 +7,12 @@ from intse.models.parts.dropout import Dropout
 from intse.models.parts.projection import Projection
 from intse.settings import Architecture
 
+# What every such model of ours reads.
+COMMON_SETTINGS = (
+    *("filters", "kernel", "last_relu"),
+    *("input_dropout", "channel_dropout", "hidden_dropout", "candidate_dropout"),
+)
+
 
 class ConvolutionalModel(Model):
     def add_head(self, map_size: int, settings: Architecture) -> None:

@@ -50,6 +50,7 @@ class _DistanceModel(FactwiseModel):
         "penalty": 0,
         "batch_size": 256,
     }
+    reads = ("margin",)
 
     def __init__(self, entity_count: int, relation_count: int, settings: Architecture) -> None:
         super().__init__(entity_count, relation_count, settings)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from intse.errors import IntseError
 from intse.models.base import in_working_precision
-from intse.models.convolutional import ConvolutionalModel
+from intse.models.convolutional import COMMON_SETTINGS, ConvolutionalModel
 from intse.models.parts.attention import SpatialGate, channel_gate
 from intse.models.parts.convolution import Convolution
 from intse.models.parts.dropout import Dropout
@@ -33,6 +33,15 @@ _WN18RR = {
 @register("intse")
 class IntSE(ConvolutionalModel):
     published = {"fb": {"epochs": 500}, "wn": {"epochs": 500, **_WN18RR}}
+    reads = (
+        *COMMON_SETTINGS,
+        "reshaping",
+        "padding",
+        "permutations",
+        "attention",
+        "reduction",
+        "gate_dropout",
+    )
     grid_shape = staticmethod(shared_grid)
     places: Tensor
 
@@ -79,4 +88,5 @@ class IntSE(ConvolutionalModel):
 @register("interacte")
 class InteractE(IntSE):
     published = {**IntSE.published, "wn": {**IntSE.published["wn"], "permutations": 4}}
+    reads = (*COMMON_SETTINGS, "reshaping", "padding", "permutations", "attention")
     defining = {"attention": "none"}

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from intse.models import conve
-from intse.models.convolutional import ConvolutionalModel
+from intse.models.convolutional import COMMON_SETTINGS, ConvolutionalModel
 from intse.models.parts.dropout import Dropout
 from intse.models.parts.layout import grid_for, two_upright_grids
 from intse.models.registry import register
@@ -22,6 +22,7 @@ class JointE(ConvolutionalModel):
         for name, settings in conve.ConvE.published.items()
     }
     recipe = {"filters": 8, "kernel": 3}
+    reads = COMMON_SETTINGS
     reconstructed = True
 
     def __init__(self, entity_count: int, relation_count: int, settings: Architecture) -> None:

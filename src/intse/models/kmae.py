@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from intse.models import conve
 from intse.models.base import in_working_precision
-from intse.models.convolutional import ConvolutionalModel
+from intse.models.convolutional import COMMON_SETTINGS, ConvolutionalModel
 from intse.models.parts.attention import SpatialGate, SqueezeExcitation
 from intse.models.parts.convolution import Convolution
 from intse.models.parts.dropout import Dropout
@@ -38,6 +38,7 @@ class _Stack(nn.Module):
 class KMAE(ConvolutionalModel):
     published = conve.ConvE.published
     recipe = {"dimension": 100, "filters": 4, "kernel": 3, "last_relu": True}
+    reads = (*COMMON_SETTINGS, "reduction")
     reconstructed = True
 
     def __init__(self, entity_count: int, relation_count: int, settings: Architecture) -> None:

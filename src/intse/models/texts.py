@@ -9,8 +9,8 @@ from torch import Tensor
 
 from intse.graph.graph import Arrays
 
-# Among a run's arrays. A row of features starts with the text's vector.
-FEATURES, TEXT_CENTRE, WORDS = "side.features", "side.text_centre", "side.words"
+# Among a run's arrays. A row of the side map's inputs starts with the text's vector.
+SIDE_INPUTS, TEXT_CENTRE, WORDS = "side.features", "side.text_centre", "side.words"
 NAME_WORDS, TEXT_WORDS = 4, 28
 
 
@@ -25,7 +25,7 @@ class TextTable:
     def saved_in(cls, arrays: Arrays) -> "TextTable | None":
         if WORDS not in arrays:
             return None
-        vectors = torch.from_numpy(arrays[FEATURES])[:, : len(arrays[TEXT_CENTRE])]
+        vectors = torch.from_numpy(arrays[SIDE_INPUTS])[:, : len(arrays[TEXT_CENTRE])]
         return cls(vectors.float().contiguous(), arrays[WORDS])
 
     def __deepcopy__(self, memo: dict[int, object]) -> "TextTable":

@@ -30,11 +30,11 @@ class RankingExamples:
 
         `merits` is (models, candidates), and `judges` says which of those models ranks each example.
         """
-        sides = np.repeat([0, 1], len(self.targets) // 2)
+        directions = np.repeat([0, 1], len(self.targets) // 2)
         listed, missed = np.flatnonzero(self.listed), np.flatnonzero(~self.listed)
         ranks = network_ranks.astype(np.float64)
         ranks[listed] = 1 + self._rivals_ahead(listed, merits, judges[listed])
-        ranks[missed] += self._rivals_ahead(missed, -scores, sides[missed])  # those that overtake it
+        ranks[missed] += self._rivals_ahead(missed, -scores, directions[missed])  # those that overtake it
         return ranks
 
     def _rivals_ahead(self, examples: Ids, values: Floats, rows: Ids) -> Floats:

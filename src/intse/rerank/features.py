@@ -29,9 +29,9 @@ DIRECT_LINK = "direct_link"  # the re-ranker treats it apart, as its last input
 
 # A logit that needs no fitting. It serves where there are too few validation facts to learn from.
 _PRIOR = {
-    **{f"{side}.score": 0.5 for side in ("narrow", "wide")},
-    **{f"{side}.room": 0.4 for side in ("narrow", "wide")},
-    **{f"{side}.log_best_trait": 0.2 for side in ("narrow", "wide")},
+    **{f"{direction}.score": 0.5 for direction in ("narrow", "wide")},
+    **{f"{direction}.room": 0.4 for direction in ("narrow", "wide")},
+    **{f"{direction}.log_best_trait": 0.2 for direction in ("narrow", "wide")},
     **{f"paths{length}.log_best1": 0.2 for length in (2, 3, 4)},
     "overlap1.cosine": 2.0,
     DIRECT_LINK: 5.0,
@@ -48,14 +48,16 @@ def describe(
     tail_query_is_narrow = statistics.narrow[facts[:, 1]] == facts[:, 1]
     # Each fact's narrow query and then its wide one, as rows of `both_directions`.
     rows = np.arange(len(facts))
-    sides = np.append(rows + len(facts) * ~tail_query_is_narrow, rows + len(facts) * tail_query_is_narrow)
-    directed = np.asfortranarray(both_directions(facts, statistics.relation_count).take(sides, 0))
+    narrow_first = np.append(
+        rows + len(facts) * ~tail_query_is_narrow, rows + len(facts) * tail_query_is_narrow
+    )
+    directed = np.asfortranarray(both_directions(facts, statistics.relation_count).take(narrow_first, 0))
     features = {
         "relation_size": _log_count(statistics.relation_sizes[facts[:, 1]]),
         "self_loop": facts[:, 0] == facts[:, 2],
     }
     of_queries = {
-        "score": scores.take(sides),
+        "score": scores.take(narrow_first),
         **_of_askers(statistics, directed),
         **_of_traits(statistics, directed),
         **_of_unexplained(statistics, directed),
@@ -64,18 +66,20 @@ def describe(
         of_neighbours = context.likeness_to_neighbours(facts)
         features["text.cosine"] = similarities(context.texts, facts[:, 0], facts[:, 2])
         features["text.neighbourhoods"] = of_neighbours[2]
-        of_queries["text.neighbours"] = of_neighbours[:2].take(sides)
+        of_queries["text.neighbours"] = of_neighbours[:2].take(narrow_first)
         of_queries["text.answers"] = context.likeness_to_answers(directed)
         of_queries |= naming(context.texts, directed[:, 0], directed[:, 2])
     for name, values in of_queries.items():
-        features |= _by_side(name, values)
+        features |= _by_direction(name, values)
 
     for place in range(PATHS_PER_RELATION):
         name, steps = f"overlap{place + 1}", statistics.overlap.paths[:, place].take(facts[:, 1], 0)
         shared = statistics.overlap.between(facts[:, 0], facts[:, 2], steps)
         features[f"{name}.count"] = _log_count(shared.counts)
         features[f"{name}.cosine"] = np.sqrt(shared.cosines)
-        features |= _by_side(f"{name}.share", np.append(shared.head_shares, shared.tail_shares).take(sides))
+        features |= _by_direction(
+            f"{name}.share", np.append(shared.head_shares, shared.tail_shares).take(narrow_first)
+        )
 
     direct, *longer = statistics.finder.between(facts, _PATHS_PER_FACT)
     for length, paths in enumerate(longer, 2):
@@ -93,7 +97,7 @@ def as_matrix(features: Features, names: Sequence[str]) -> Floats:
     return np.array([features[name] for name in names], np.float32).T
 
 
-def _by_side(name: str, values: Floats) -> Features:
+def _by_direction(name: str, values: Floats) -> Features:
     narrow, wide = values.reshape(2, -1)
     return {f"narrow.{name}": narrow, f"wide.{name}": wide}
 

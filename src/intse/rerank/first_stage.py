@@ -49,7 +49,7 @@ def add_evidence(
     texts: TextTable | None = None,
 ) -> None:
     """Turn the network's (queries, entities) scores into merits, in place. Queries are by relation."""
-    by_query = with_text_weight(weights, texts)[sides_of(statistics, relations)]
+    by_query = with_text_weight(weights, texts)[directions_of(statistics, relations)]
     on_score, on_entities, on_pairs = np.split(by_query, [1, 1 + len(_OF_ENTITIES)], axis=1)
     for start, count in zip(*runs(relations), strict=True):
         rows = torch.from_numpy(scores[start : start + count])
@@ -94,7 +94,7 @@ def signals(
     return np.dstack([scores, *of_entities, *of_pairs])
 
 
-def sides_of(statistics: GraphStatistics, relations: Ids) -> Ids:
+def directions_of(statistics: GraphStatistics, relations: Ids) -> Ids:
     """1 for a query in its relation's narrow direction, and 0 for the wide one."""
     return (statistics.narrow[relations % statistics.relation_count] == relations).astype(np.int64)
 

@@ -6,7 +6,7 @@ from intse.evaluation.fact_scores import two_way_scores
 from intse.graph.answers import both_directions
 from intse.graph.graph import Facts, Ids
 from intse.rerank.calibrated import CalibratedReranker
-from intse.rerank.first_stage import STARTING_WEIGHTS, fit_weights, sides_of, signals, with_text_weight
+from intse.rerank.first_stage import STARTING_WEIGHTS, directions_of, fit_weights, signals, with_text_weight
 from intse.rerank.retrieval import Retriever
 from intse.rules.arrays import Floats, blocks, places_in_runs
 
@@ -53,13 +53,13 @@ def fit_first_stage(
             for block in blocks(len(asked), _CELLS_AT_ONCE // statistics.entity_count + 1)
         ]
     )
-    sides, start = sides_of(statistics, relations), with_text_weight(STARTING_WEIGHTS, texts)
-    weights = np.array(
-        [fit_weights(inputs[sides == side], merits[sides == side], start[side]) for side in (0, 1)],
-        np.float32,
-    )
+    directions, start = directions_of(statistics, relations), with_text_weight(STARTING_WEIGHTS, texts)
+    weights = start.astype(np.float32)
+    for direction in (0, 1):
+        asking = directions == direction
+        weights[direction] = fit_weights(inputs[asking], merits[asking], start[direction])
 
-    own = np.where(np.isinf(merits), -np.inf, (inputs * weights[sides, None]).sum(2))
+    own = np.where(np.isinf(merits), -np.inf, (inputs * weights[directions, None]).sum(2))
     places_of_best = (own >= np.take_along_axis(own, merits.argmax(1)[:, None], 1)).sum(1)
     needed = _MARGIN * np.quantile(places_of_best, _AGREEMENT)
     return weights, int(np.clip(needed, least, most))

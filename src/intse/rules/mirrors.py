@@ -1,6 +1,6 @@
 """The odds of a fact whose twin is known, such as the mirror image of a symmetric relation's fact.
 
-A split keeps twins on one side, so validation facts say little about these. They can be counted instead.
+A split keeps twins together, so validation facts say little about these. They can be counted instead.
 If a share s of the facts is missing at random, then for every known fact with a known twin, s / (1 - s)
 missing facts have one too. They are among the facts that a twin implies and the graph lacks.
 """

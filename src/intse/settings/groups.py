@@ -44,6 +44,10 @@ class Architecture(Group):
     candidate_dropout: float = share(0.0, "Dropout on the candidates' embeddings.")
 
 
+# Every model has the other two.
+SHAPING = tuple(item.name for item in fields(Architecture) if item.name not in ("model", "dimension"))
+
+
 @dataclass(frozen=True)
 class Duration(Group):
     """When training ends."""

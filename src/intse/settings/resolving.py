@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Protocol
 
 from intse.errors import IntseError, unknown
 from intse.settings import recipe
-from intse.settings.groups import LIMITS, Architecture, Settings
+from intse.settings.groups import LIMITS, SHAPING, Architecture, Settings
 from intse.settings.recipe import GraphSize, Values
 
 Chosen = Mapping[str, Any]  # the settings that the user gave, after `checked`
@@ -30,6 +30,7 @@ class ModelDefaults(Protocol):
     published: ClassVar[Mapping[str, Chosen]]
     recipe: ClassVar[Chosen]
     defining: ClassVar[Chosen]
+    reads: ClassVar[tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,7 @@ def resolve(chosen: Chosen, given: Circumstances, models: Mapping[str, type[Mode
         decisions.append(_from_parent(given.parent, name, chosen))
     if given.side_trial and not given.side_trial.is_better:  # the user's own size was on trial too
         chosen = {name: value for name, value in chosen.items() if name != "side_units"}
+    _refuse_ignored(name, model, chosen, _combined(decisions))
     decisions.append(Decision("your choices", {**chosen, **_limits(chosen, _combined(decisions))}))
 
     settings = Settings(**_combined(decisions))
@@ -113,6 +115,16 @@ def resolve(chosen: Chosen, given: Circumstances, models: Mapping[str, type[Mode
     is_side_open = given.can_validate and not given.side_trial and not given.side_is_parents
     wants_side_trial = settings.side_units > 0 and settings.side_trial and is_side_open
     return Resolution(settings, _effective(decisions), is_on_trial, wants_side_trial)
+
+
+def ignored_by(model: type[ModelDefaults]) -> list[str]:
+    return [setting for setting in SHAPING if setting not in model.reads]
+
+
+def _refuse_ignored(name: str, model: type[ModelDefaults], chosen: Chosen, usual: Values) -> None:
+    for setting in ignored_by(model):
+        if setting in chosen and chosen[setting] != usual.get(setting, getattr(Settings, setting)):
+            raise IntseError(f"{name} has no use for {setting}, so leave that setting out.")
 
 
 def _recipe(chosen: Chosen, given: Circumstances, teacher: int) -> list[Decision]:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from intse.errors import IntseError
 from intse.graph.graph import Arrays, Vocabulary
-from intse.models.texts import FEATURES, TEXT_CENTRE, WORDS
+from intse.models.texts import SIDE_INPUTS, TEXT_CENTRE, WORDS
 from intse.side.words import hashed_words
 
 Encode = Callable[[Sequence[str]], NDArray[Any]]
@@ -45,7 +45,7 @@ def side_arrays(
         blocks.append(_block("vectors", len(entities), with_vector, given, centre, spread))
     if _TYPES in scales:
         blocks.append(_of_types(entities, json.loads(scales[_TYPES].tobytes())))
-    return {FEATURES: np.hstack(blocks), **words, **scales} if blocks else {}
+    return {SIDE_INPUTS: np.hstack(blocks), **words, **scales} if blocks else {}
 
 
 def kinds_worth_a_map(side: Arrays) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from torch import Tensor
 from intse.graph.graph import Vocabulary
 from intse.hardware import ordinary_torch
 from intse.models.side_map import SideMap
-from intse.models.texts import FEATURES, TEXT_CENTRE, TextTable
+from intse.models.texts import SIDE_INPUTS, TEXT_CENTRE, TextTable
 from intse.side.arrays import side_arrays
 from intse.side.encoder import Encoder
 from intse.storage.saved import SavedRun
@@ -42,17 +42,17 @@ def side_rows(
     weights, name = saved.weights, saved.settings.encoder
     trained = torch.from_numpy(weights["entities.weight"])
     rows = trained.new_zeros(len(entities), trained.shape[1])
-    if FEATURES not in weights:
+    if SIDE_INPUTS not in weights:
         return SideRows(rows, None, np.zeros(len(entities), bool))
 
     encode = Encoder(name, encoder == name, torch.device("cpu")).encode if TEXT_CENTRE in weights else None
     side = side_arrays(entities, vectors or {}, encode, weights)
-    inputs = torch.from_numpy(side[FEATURES])
+    inputs = torch.from_numpy(side[SIDE_INPUTS])
     is_described = inputs.any(1)
     if side_map := SideMap.saved_in(weights):
         rows = side_map.map_all(inputs)
     elif is_described.any():
-        likeness = inputs[is_described].float() @ torch.from_numpy(weights[FEATURES]).float().T
+        likeness = inputs[is_described].float() @ torch.from_numpy(weights[SIDE_INPUTS]).float().T
         nearest = likeness.topk(min(_NEIGHBOURS, len(trained))).indices
         rows[is_described] = trained[nearest].mean(1)
     return SideRows(rows, TextTable.saved_in(side), is_described.numpy())

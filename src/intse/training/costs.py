@@ -53,7 +53,7 @@ def ranking_in_examples(model: Model, fact_count: int, candidate_count: int) -> 
     return 2 * fact_count * _QUERY_IN_EXAMPLES * query
 
 
-def check_fits(graph: Graph, settings: Settings, device: torch.device, feature_count: int = 0) -> None:
+def check_fits(graph: Graph, settings: Settings, device: torch.device, side_width: int = 0) -> None:
     model = outline(graph.sizes, settings)
     in_table = len(graph.entities) * (settings.dimension + model.entity_bias)
     others = model.parameter_count() + sum(tensor.numel() for tensor in model.buffers())
@@ -68,10 +68,10 @@ def check_fits(graph: Graph, settings: Settings, device: torch.device, feature_c
         * example_values(model, settings)
         * (2 if settings.teacher_dimension else 1)
     )
-    if settings.side_units:  # its features, and the map's work on a step's entities
+    if settings.side_units:  # its inputs, and the map's work on a step's entities
         mapped = min(len(graph.entities), (settings.candidates or math.inf) + 2 * settings.batch_size)
-        weights += 2 * feature_count * len(graph.entities)
-        working += _BYTES_PER_WORKING_VALUE * mapped * (feature_count + settings.side_units)
+        weights += 2 * side_width * len(graph.entities)
+        working += _BYTES_PER_WORKING_VALUE * mapped * (side_width + settings.side_units)
     if weights + working > (free := free_memory(device)):
         widest = "teacher_dimension" if settings.teacher_dimension > settings.dimension else "dimension"
         smaller = "batch_size" if working > weights else widest

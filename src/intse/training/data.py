@@ -19,18 +19,18 @@ class TrainingData:
     false: Facts = field(default_factory=no_facts)
     types: RelationTypes | None = None
     target: int | None = None  # the relation that matters most
-    features: NDArray[np.float16] | None = None  # (entities, width): their side information
+    side_inputs: NDArray[np.float16] | None = None  # (entities, width): their side information
 
     @classmethod
     def of(
-        cls, graph: Graph, target: str = "", features: NDArray[np.float16] | None = None
+        cls, graph: Graph, target: str = "", side_inputs: NDArray[np.float16] | None = None
     ) -> "TrainingData":
         false = graph.ids(graph.verdicts.false)
         if len(false):
             false = false[~AnswerIndex(graph.train, *graph.sizes).holds(false)]
         types = relation_types(graph.entities, graph.train, len(graph.relations))
         target_id = graph.relations.id_of(target) if target else None
-        return cls(graph.sizes, graph.train, graph.valid, false, types, target_id, features)
+        return cls(graph.sizes, graph.train, graph.valid, false, types, target_id, side_inputs)
 
     def with_mirror_images(self, least_share: float) -> Facts:
         """The training facts, and those of their mirror images that nothing known rules out."""

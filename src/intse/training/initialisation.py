@@ -40,13 +40,13 @@ def initial_side_map(
     model: Model, data: TrainingData, settings: Settings, graph: Graph, parent: SavedRun | None
 ) -> SideMap:
     """The parent's, if it has the right shape. Then the rows of entities that are new gain what it adds."""
-    assert data.features is not None
+    assert data.side_inputs is not None
     parents = SideMap.saved_in(parent.weights) if parent else None
     if parent is None or parents is None or parents.hidden.out_features != settings.side_units:
         with drawing_from(torch.Generator().manual_seed(settings.seed)):
-            return SideMap(data.features.shape[1], settings.side_units, settings.dimension)
+            return SideMap(data.side_inputs.shape[1], settings.side_units, settings.dimension)
     is_new = parent.graph.entities.ids(graph.entities.labels) < 0
-    added = parents.map_all(torch.from_numpy(data.features * is_new[:, None]))
+    added = parents.map_all(torch.from_numpy(data.side_inputs * is_new[:, None]))
     model.entities.initialise(lambda rows: rows.add_(added))
     return parents
 

@@ -15,7 +15,7 @@ from intse.graph.releases import Lineage, next_release
 from intse.hardware import training_speed
 from intse.io.graphs import of_known
 from intse.models import MODELS
-from intse.models.texts import FEATURES
+from intse.models.texts import SIDE_INPUTS
 from intse.progress import Progress, silent
 from intse.settings import Settings
 from intse.settings.groups import DEFAULT_ENCODER, NO_ENCODER
@@ -84,7 +84,7 @@ def plan(
     resolve({**chosen, "side_units": 0}, circumstances, MODELS)
     planned = _with_side(planned, parent, device, progress)
     check_fits(
-        graph, planned.resolved().settings, device, planned.side[FEATURES].shape[1] if planned.side else 0
+        graph, planned.resolved().settings, device, planned.side[SIDE_INPUTS].shape[1] if planned.side else 0
     )
     return planned
 
@@ -110,7 +110,7 @@ def _with_side(plan: Plan, parent: SavedRun | None, device: torch.device, progre
     encode = None if name == NO_ENCODER else partial(encoder.encode_with_cache, progress=progress)
 
     scales: Arrays = {}
-    if parent and FEATURES in parent.weights and name == inherited:
+    if parent and SIDE_INPUTS in parent.weights and name == inherited:
         is_as_typed = bool(entities.types) == bool(parent.graph.entities.types)
         scales = parent.weights if is_as_typed and _width_of(graph) == _width_of(parent.graph) else {}
     side = side_arrays(entities, graph.vectors, encode, scales)

@@ -99,9 +99,9 @@ def _label_where_free(axes: Axes, points: Values, labels: Sequence[str], width: 
     while free.any():
         first = int(free.argmax())
         across = places[first, 0]
-        side = "left" if across < room[0] / 3 else "right" if across > 1 - room[0] / 3 else "center"
+        alignment = "left" if across < room[0] / 3 else "right" if across > 1 - room[0] / 3 else "center"
         text = _plain(labels[first], 22)
-        axes.annotate(text, points[first], (0, 3), textcoords="offset points", ha=side, in_layout=False)
+        axes.annotate(text, points[first], (0, 3), textcoords="offset points", ha=alignment, in_layout=False)
         free &= (np.abs(places - places[first]) > room).any(1)
 
 

@@ -98,9 +98,9 @@ def _metrics_tables(
     graph: Graph, evaluation: Evaluation, overall: Evaluation
 ) -> list[tuple[list[str], list[list[str]]]]:
     categories = {
-        f"{category}, predicting the {side}": sides[side]
-        for category, sides in overall.as_predicted.by_category.items()
-        for side in ("head", "tail")
+        f"{category}, predicting the {end}": by_end[end]
+        for category, by_end in overall.as_predicted.by_category.items()
+        for end in ("head", "tail")
     }
     renamed = {"this model": "network alone"} if evaluation.with_evidence else {}
     rankers = {renamed.get(name, name): row for name, row in evaluation.rankers.items()}
@@ -128,9 +128,9 @@ def _entity_map(run: Run, graph: Graph) -> dict[str, Any]:
     roles = _usual_roles(graph)[entities]
     groups = {}
     for role in _commonest(roles, _COLOURS).tolist():
-        relation, side = divmod(role, 2)
+        relation, end = divmod(role, 2)
         name = graph.relations.shown(graph.relations.labels[relation])
-        groups[f"{('head', 'tail')[side]} of {name}"] = roles == role
+        groups[f"{('head', 'tail')[end]} of {name}"] = roles == role
     labels = [graph.entities.shown(graph.entities.labels[entity]) for entity in entities]
     points = embeddings.entity_map(run.model, entities)
     return {
@@ -140,7 +140,7 @@ def _entity_map(run: Run, graph: Graph) -> dict[str, Any]:
 
 
 def _usual_roles(graph: Graph) -> Ids:
-    """Each entity's commonest place in a fact, as 2 · relation + side. It stands in for the entity's type."""
+    """Each entity's commonest place in a fact, as 2 · relation + end. It stands in for the entity's type."""
     role_count = 2 * len(graph.relations)
     keys = graph.train[:, ::2] * role_count + 2 * graph.train[:, 1:2] + [0, 1]
     entities, roles = np.divmod(_commonest(keys), role_count)
