@@ -37,7 +37,7 @@ from intse.training.data import TrainingData
 from intse.training.distributed import world
 from intse.training.distributed.shard import Shard
 from intse.training.job import Job, Request
-from intse.training.trainer import Trained, fit, teach, with_teachers_rows
+from intse.training.trainer import Trained, fit, following_teacher, teach
 
 
 @ordinary_torch()
@@ -75,7 +75,7 @@ def _run_stages(job: Job) -> None:
         trained = _train(teach, job, job.measured_graph, trained)
         with world.waiting_for_first():
             if world.is_first() and not job.record.starts_trained:
-                trained = with_teachers_rows(trained, job.graph.sizes, job.settings)
+                trained = following_teacher(trained, TrainingData.of(job.measured_graph), job.settings)
         job.move_on("fit", {parts.INITIAL: trained.weights, parts.CHECKPOINT: trained.checkpoint})
 
     if state.stage == "fit":

@@ -56,7 +56,7 @@ def test_entities_that_the_teacher_puts_together_start_together(width):
     teacher = distillation.initial_teacher(data, settings)
     teacher["entities.weight"][1] = teacher["entities.weight"][0]
     before = as_arrays(new_model(graph, settings).state_dict())
-    rows = distillation.started_from_teacher(before, teacher, graph.sizes, settings)["entities.weight"]
+    rows = distillation.started_from_teacher(before, teacher, data, settings)["entities.weight"]
     assert rows[0] == pytest.approx(rows[1], abs=1e-5)
     assert rows[0] != pytest.approx(rows[2], abs=1e-2)
     assert rows.std() == pytest.approx(0.1, rel=0.01)

@@ -5,13 +5,17 @@ That teacher learns several times faster than the network, and overfits far less
 
 from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from intse.graph.answers import both_directions
 from intse.graph.graph import Arrays
 from intse.hardware import working_in
 from intse.models import Model
 from intse.models.bilinear import ComplEx
+from intse.models.imitation import can_imitate, imitate
+from intse.models.intse import IntSE
 from intse.models.weights import as_arrays, model_with
 from intse.settings import Settings
 from intse.training.batch import Batch
@@ -20,6 +24,7 @@ from intse.training.initialisation import START_SIZE, initial_model
 from intse.training.objective import Objective
 
 PREFIX = "teacher."  # of its weights' names in a checkpoint
+_SAMPLE_FACTS = 4000  # to measure the teacher's numbers on
 
 
 def teacher_settings(settings: Settings) -> Settings:
@@ -44,11 +49,21 @@ def initial_teacher(data: TrainingData, settings: Settings) -> Arrays:
     return as_arrays(teacher.state_dict())
 
 
-def started_from_teacher(
-    weights: Arrays, teacher: Arrays, sizes: tuple[int, int], settings: Settings
-) -> Arrays:
-    """The model's weights, with its entities placed along the main directions of the teacher's."""
-    rows = model_with(teacher, sizes, teacher_settings(settings)).entities.vectors()
+def started_from_teacher(weights: Arrays, teacher: Arrays, data: TrainingData, settings: Settings) -> Arrays:
+    """The model's weights, set to imitate the teacher or, if it cannot, to place its entities alike."""
+    model = model_with({name: array.copy() for name, array in weights.items()}, data.sizes, settings)
+    trained = model_with(teacher, data.sizes, teacher_settings(settings))
+    if isinstance(model, IntSE) and isinstance(trained, ComplEx) and can_imitate(settings):
+        sample = np.random.default_rng(settings.seed).choice(data.train, _SAMPLE_FACTS)
+        imitate(model, trained, torch.from_numpy(both_directions(sample, data.sizes[1])))
+    else:
+        rows = _main_directions(trained.entities.vectors(), settings)
+        model.entities.hold(rows, model.entities.biases())
+    return weights | as_arrays(model.state_dict())
+
+
+def _main_directions(rows: Tensor, settings: Settings) -> Tensor:
+    """The rows in the model's dimension."""
     rows = rows - rows.mean(0)
     variances, axes = (main[..., -settings.dimension :] for main in torch.linalg.eigh(rows.T @ rows))
     # Half whitened, and then mixed, so that each number of a row matters as much as the next.
@@ -56,9 +71,7 @@ def started_from_teacher(
     generator = torch.Generator().manual_seed(settings.seed)
     mixing = nn.init.orthogonal_(torch.empty(len(variances), settings.dimension), generator=generator)
     rows = rows @ (axes @ mixing)
-    model = model_with(weights, sizes, settings)
-    model.entities.hold(rows * (START_SIZE / (rows.std() + 1e-12)), model.entities.biases())
-    return weights | as_arrays(model.state_dict())
+    return rows * (START_SIZE / (rows.std() + 1e-12))
 
 
 class Distillation(Objective):

@@ -72,12 +72,10 @@ def fit(
     return Trained(weights, as_arrays(step.state()) if teacher_goes_on or can_be_extended(record) else {})
 
 
-def with_teachers_rows(taught: Trained, sizes: tuple[int, int], settings: Settings) -> Trained:
-    """In the first process alone, which has the weights."""
+def following_teacher(taught: Trained, data: TrainingData, settings: Settings) -> Trained:
+    """With the model's weights started from its teacher. In the first process alone, which has them."""
     teacher = _named(taught.checkpoint, distillation.PREFIX)
-    return replace(
-        taught, weights=distillation.started_from_teacher(taught.weights, teacher, sizes, settings)
-    )
+    return replace(taught, weights=distillation.started_from_teacher(taught.weights, teacher, data, settings))
 
 
 def _named(arrays: Arrays, prefix: str) -> Arrays:

@@ -1,0 +1,73 @@
+"""IntSE's first weights from a ComplEx, against that ComplEx's own scores."""
+
+import pytest
+import torch
+
+from intse.models.bilinear import ComplEx
+from intse.models.imitation import can_imitate, imitate
+from intse.models.intse import IntSE
+from intse.settings import Settings
+
+SIZES = 300, 20
+PLAIN = {
+    **{f"{name}_dropout": 0 for name in ("input", "gate", "channel", "hidden")},
+    **{"dimension": 32, "filters": 8, "kernel": 3, "last_relu": False},
+}
+
+
+def teacher_of(width):
+    torch.manual_seed(0)
+    teacher = ComplEx(*SIZES, Settings(dimension=width))
+    for weight in teacher.parameters():
+        torch.nn.init.normal_(weight, std=0.5)
+    return teacher.requires_grad_(False)
+
+
+def scores_of_both(teacher, **changes):
+    """For random queries. The sample's tails are the teacher's favourites, as true facts would be."""
+    entities, relations = torch.randint(SIZES[0], (2000,)), torch.randint(2 * SIZES[1], (2000,))
+    wanted, settings = teacher(entities, relations), Settings(**PLAIN | changes)
+    assert can_imitate(settings)
+    network = IntSE(*SIZES, settings)
+    imitate(network, teacher, torch.stack([entities, relations, wanted.argmax(1)], 1))
+    return network.train()(entities, relations).detach(), wanted
+
+
+def unexplained(found, wanted):
+    return ((found - wanted).square().mean() / wanted.square().mean()).item()
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"kernel": 5, "filters": 12, "padding": "zero"},
+        {"dimension": 50},  # wider than the teacher
+        {"dimension": 45},  # a grid of 9×10
+        {"permutations": 2},
+        {"last_relu": True},
+        *({"attention": name} for name in ("none", "eca", "eca-prime", "senet")),
+    ],
+    ids=str,
+)
+def test_the_network_scores_as_the_teacher_does(changes):
+    assert unexplained(*scores_of_both(teacher_of(32), **changes)) < 0.1
+
+
+def test_a_narrower_network_keeps_the_numbers_that_matter():
+    teacher = teacher_of(64)
+    for table in (teacher.entities, teacher.relations):
+        table.weight[:, ::2] *= 0.1
+    found, wanted = scores_of_both(teacher)
+    assert torch.corrcoef(torch.stack([found.flatten(), wanted.flatten()]))[0, 1] > 0.95
+
+
+def test_a_teacher_that_has_learnt_nothing_gives_finite_scores():
+    teacher = teacher_of(32)
+    teacher.entities.weight.zero_()
+    assert scores_of_both(teacher)[0].isfinite().all()
+
+
+@pytest.mark.parametrize("changes", [{"filters": 7}, {"kernel": 1}, {"reshaping": "stacked"}], ids=str)
+def test_some_networks_have_no_room_for_the_products(changes):
+    assert not can_imitate(Settings(**PLAIN | changes))
