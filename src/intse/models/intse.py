@@ -19,6 +19,7 @@ from intse.models.parts.norm import BoardNorm
 from intse.models.registry import register
 from intse.settings import Architecture
 
+_OF_INTERACTE = (*COMMON_SETTINGS, "reshaping", "padding", "permutations", "attention")
 _WN18RR = {
     "regime": "1-n",
     "learning_rate": 0.001,
@@ -33,15 +34,7 @@ _WN18RR = {
 @register("intse")
 class IntSE(ConvolutionalModel):
     published = {"fb": {"epochs": 500}, "wn": {"epochs": 500, **_WN18RR}}
-    reads = (
-        *COMMON_SETTINGS,
-        "reshaping",
-        "padding",
-        "permutations",
-        "attention",
-        "reduction",
-        "gate_dropout",
-    )
+    reads = (*_OF_INTERACTE, "reduction", "gate_dropout")
     grid_shape = staticmethod(shared_grid)
     places: Tensor
 
@@ -88,5 +81,5 @@ class IntSE(ConvolutionalModel):
 @register("interacte")
 class InteractE(IntSE):
     published = {**IntSE.published, "wn": {**IntSE.published["wn"], "permutations": 4}}
-    reads = (*COMMON_SETTINGS, "reshaping", "padding", "permutations", "attention")
+    reads = _OF_INTERACTE
     defining = {"attention": "none"}

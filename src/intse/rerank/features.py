@@ -77,9 +77,8 @@ def describe(
         shared = statistics.overlap.between(facts[:, 0], facts[:, 2], steps)
         features[f"{name}.count"] = _log_count(shared.counts)
         features[f"{name}.cosine"] = np.sqrt(shared.cosines)
-        features |= _by_direction(
-            f"{name}.share", np.append(shared.head_shares, shared.tail_shares).take(narrow_first)
-        )
+        shares = np.append(shared.head_shares, shared.tail_shares)
+        features |= _by_direction(f"{name}.share", shares.take(narrow_first))
 
     direct, *longer = statistics.finder.between(facts, _PATHS_PER_FACT)
     for length, paths in enumerate(longer, 2):
