@@ -28,7 +28,7 @@ from intse.settings.resolving import Chosen
 from intse.starting import planned, resumed, started
 from intse.storage import parts, replacing
 from intse.storage.folder import Folder
-from intse.storage.migrations import migrated_reranker
+from intse.storage.migrations import migrated_reranker, with_feature_weights
 from intse.storage.record import Record, Stage
 from intse.storage.saved import SavedRun
 from intse.training.checkpointer import Checkpointer
@@ -73,9 +73,7 @@ def _run_stages(job: Job) -> None:
 
     if state.stage == "teach":
         trained = _train(teach, job, job.measured_graph, trained)
-        with world.waiting_for_first():
-            if world.is_first() and not job.record.starts_trained:
-                trained = following_teacher(trained, TrainingData.of(job.measured_graph), job.settings)
+        trained = _following_teacher(job, job.measured_graph, trained)
         job.move_on("fit", {parts.INITIAL: trained.weights, parts.CHECKPOINT: trained.checkpoint})
 
     if state.stage == "fit":
@@ -98,6 +96,9 @@ def _run_stages(job: Job) -> None:
         job.move_on("refit", {parts.CHECKPOINT: trained.checkpoint})
 
     if state.stage == "refit":
+        # Such a network has too few steps to learn what the teacher just has.
+        if job.settings.holds_teacher and not state.stage_steps:
+            trained = _following_teacher(job, job.whole_graph, trained)
         trained = _train(fit, job, job.whole_graph, trained)
         with world.waiting_for_first():
             updated = _recount(job, trained.weights) if world.is_first() else {}
@@ -107,6 +108,14 @@ def _run_stages(job: Job) -> None:
 def _train(stage: Callable[..., Trained], job: Job, graph: Graph, start: Trained) -> Trained:
     data = TrainingData.of(graph, job.settings.target, job.side.get(SIDE_INPUTS))
     return stage(data, start, job.checkpointer, job.device, job.progress)
+
+
+def _following_teacher(job: Job, graph: Graph, taught: Trained) -> Trained:
+    """A network that came from a parent run keeps its weights."""
+    with world.waiting_for_first():
+        if world.is_first() and not job.record.starts_trained:
+            return following_teacher(taught, TrainingData.of(graph), job.settings)
+    return taught
 
 
 def _evaluate(job: Job, weights: Arrays) -> Arrays:
@@ -124,7 +133,7 @@ def _evaluate(job: Job, weights: Arrays) -> Arrays:
 
 def _calibrate(job: Job, weights: Arrays, ranks: Arrays) -> dict[str, Arrays]:
     """The parts that hold evidence and probabilities. Empty if they cannot be fitted."""
-    inherited = job.checkpointer.load(parts.INHERITED)
+    inherited = with_feature_weights(job.checkpointer.load(parts.INHERITED))
     fitted = evidence.fit_evidence(
         _whole_scorer(job, weights),
         job.measured_graph,

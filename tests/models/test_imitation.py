@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from intse.models.bilinear import ComplEx
-from intse.models.imitation import can_imitate, imitate
+from intse.models.imitation import imitate
 from intse.models.intse import IntSE
 from intse.settings import Settings
 
@@ -27,10 +27,10 @@ def scores_of_both(teacher, **changes):
     """For random queries. The sample's tails are the teacher's favourites, as true facts would be."""
     entities, relations = torch.randint(SIZES[0], (2000,)), torch.randint(2 * SIZES[1], (2000,))
     wanted, settings = teacher(entities, relations), Settings(**PLAIN | changes)
-    assert can_imitate(settings)
+    assert settings.can_imitate
     network = IntSE(*SIZES, settings)
     imitate(network, teacher, torch.stack([entities, relations, wanted.argmax(1)], 1))
-    return network.train()(entities, relations).detach(), wanted
+    return network.eval()(entities, relations).detach(), wanted
 
 
 def unexplained(found, wanted):
@@ -45,13 +45,16 @@ def unexplained(found, wanted):
         {"dimension": 50},  # wider than the teacher
         {"dimension": 45},  # a grid of 9×10
         {"permutations": 2},
-        {"last_relu": True},
         *({"attention": name} for name in ("none", "eca", "eca-prime", "senet")),
     ],
     ids=str,
 )
 def test_the_network_scores_as_the_teacher_does(changes):
     assert unexplained(*scores_of_both(teacher_of(32), **changes)) < 0.1
+
+
+def test_a_last_relu_clips_only_a_little_more():
+    assert unexplained(*scores_of_both(teacher_of(32), last_relu=True)) < 0.2
 
 
 def test_a_narrower_network_keeps_the_numbers_that_matter():
@@ -70,4 +73,4 @@ def test_a_teacher_that_has_learnt_nothing_gives_finite_scores():
 
 @pytest.mark.parametrize("changes", [{"filters": 7}, {"kernel": 1}, {"reshaping": "stacked"}], ids=str)
 def test_some_networks_have_no_room_for_the_products(changes):
-    assert not can_imitate(Settings(**PLAIN | changes))
+    assert not Settings(**PLAIN | changes).can_imitate

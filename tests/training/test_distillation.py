@@ -10,9 +10,9 @@ from toys import SMALL, batch_at, gradients_of, split_towns, towns, weights
 
 import intse
 from intse import IntseError
-from intse.models.weights import as_arrays, new_model
+from intse.models.weights import new_model
 from intse.progress import silent
-from intse.settings import Settings, recipe
+from intse.settings import Settings, teaching
 from intse.storage import parts
 from intse.storage.folder import Folder
 from intse.storage.saved import SavedRun
@@ -55,8 +55,7 @@ def test_entities_that_the_teacher_puts_together_start_together(width):
     settings, data = settings_for(graph, {**SMALL, "teacher_dimension": width}), TrainingData.of(graph)
     teacher = distillation.initial_teacher(data, settings)
     teacher["entities.weight"][1] = teacher["entities.weight"][0]
-    before = as_arrays(new_model(graph, settings).state_dict())
-    rows = distillation.started_from_teacher(before, teacher, data, settings)["entities.weight"]
+    rows = distillation.started_from_teacher(teacher, data, settings)["entities.weight"]
     assert rows[0] == pytest.approx(rows[1], abs=1e-5)
     assert rows[0] != pytest.approx(rows[2], abs=1e-2)
     assert rows.std() == pytest.approx(0.1, rel=0.01)
@@ -113,15 +112,18 @@ def test_an_odd_width_is_refused_before_anything_is_saved(tmp_path):
 
 @pytest.fixture
 def small_graphs_are_taught(monkeypatch):
-    monkeypatch.setattr(recipe, "gains_from_teacher", lambda *_: True)
+    monkeypatch.setattr(teaching, "gains_from_teacher", lambda *_: True)
     monkeypatch.setattr(teacher_trial, "_LEAST_STEPS", 5)
 
 
 @pytest.mark.usefixtures("small_graphs_are_taught")
 @pytest.mark.parametrize(
-    ("seen", "network", "is_taught"), [(0.3, 0.9, True), (0.8, 0.3, True), (0.8, 0.4, False)]
+    ("seen", "network", "is_taught"),
+    [(0.3, 0.9, True), (0.8, 0.3, True), (0.8, 0.4, False), (0.1, 0.4, False)],
 )
-def test_a_trial_declines_a_teacher_that_memorises_and_lags(seen, network, is_taught, tmp_path, monkeypatch):
+def test_a_trial_declines_a_lagging_teacher_that_memorises_or_is_crushed(
+    seen, network, is_taught, tmp_path, monkeypatch
+):
     def mrr(validator, *_):
         if validator.step.settings.model == "intse":
             return network
@@ -186,3 +188,39 @@ def test_a_run_that_stopped_while_its_teacher_trained_beside_it_goes_on_from_tha
 
     assert intse.train(split_towns(), tmp_path, resume=True).summary()["steps"] == 14 + 20
     assert torch.equal(teachers[14], teachers[15])
+
+
+IMITATING = {**SMALL, "filters": 8, "dimension": 32, "teacher_dimension": 32}
+
+
+def test_a_network_that_holds_its_teacher_follows_it_to_every_fact(tmp_path, monkeypatch):
+    teachers, step = [], TrainStep.run
+
+    def watched(train_step, *given):
+        teachers.append(getattr(train_step.objective, "teacher", None))
+        return step(train_step, *given)
+
+    monkeypatch.setattr(TrainStep, "run", watched)
+    run = intse.train(towns(), tmp_path, **IMITATING, steps=100, refit_share=0.5, learning_rate=1e-9)
+    entities, relations, _ = torch.from_numpy(run.graph.facts).T
+    first = next(teacher for teacher in teachers if teacher is not None)
+    errors = [
+        (run.model(entities, relations) - one(entities, relations)).std() for one in (teachers[-1], first)
+    ]
+    assert errors[0] < 0.25 * teachers[-1](entities, relations).std()
+    assert errors[0] < errors[1]
+
+
+def test_such_a_run_resumes_to_the_same_weights_from_the_start_of_its_last_stage(tmp_path, monkeypatch):
+    settings, step = {**IMITATING, "steps": 40}, TrainStep.run
+
+    def failing(train_step, *given):
+        is_last_stage = train_step.settings.model == "intse" and not len(train_step.data.valid)
+        return 1 / 0 if is_last_stage else step(train_step, *given)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(TrainStep, "run", failing)
+        with pytest.raises(ZeroDivisionError):
+            intse.train(towns(), tmp_path / "run", **settings)
+    resumed = intse.train(towns(), tmp_path / "run", resume=True)
+    assert weights(resumed) == weights(intse.train(towns(), tmp_path / "unbroken", **settings))

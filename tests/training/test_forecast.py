@@ -4,6 +4,7 @@ import pytest
 from toys import SMALL, towns
 
 import intse
+from intse.settings.teaching import in_teachers_steps
 from intse.training.step import TrainStep
 
 
@@ -12,7 +13,8 @@ def test_the_time_left_is_of_every_stage(chosen, tmp_path, monkeypatch):
     now, updates, step = [0.0], [], TrainStep.run
 
     def slow_step(*given):
-        now[0] += 1
+        settings = given[0].settings
+        now[0] += in_teachers_steps(settings) if settings.teacher_dimension else 1
         return step(*given)
 
     monkeypatch.setattr(TrainStep, "run", slow_step)
@@ -22,4 +24,4 @@ def test_the_time_left_is_of_every_stage(chosen, tmp_path, monkeypatch):
     )
     assert all(update.seconds_left is not None for _, update in updates)
     ends = [seconds + update.seconds_left for seconds, update in updates if seconds >= 20]
-    assert ends == pytest.approx([80] * len(ends), abs=3)
+    assert ends == pytest.approx([now[0]] * len(ends), abs=3)

@@ -1,17 +1,20 @@
 """The default recipe follows a graph's size and the time allowed."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
+import numpy as np
 import pytest
 
 from intse.models import MODELS
+from intse.models.weights import outline
 from intse.settings import Settings
-from intse.settings.recipe import GraphSize
+from intse.settings.graph_size import GraphSize
 from intse.settings.resolving import Circumstances, resolve
 
 
 def settings(entities, facts_each, speed=1, on_gpu=False, **chosen):
-    given = Circumstances(GraphSize(entities, 237, entities * facts_each), True, speed=speed, on_gpu=on_gpu)
+    facts = round(entities * facts_each)
+    given = Circumstances(GraphSize(entities, 237, facts, facts // 2), True, speed=speed, on_gpu=on_gpu)
     return resolve(chosen, given, MODELS).settings
 
 
@@ -24,16 +27,73 @@ def test_a_step_is_the_same_size_at_a_hundred_thousand_entities_and_a_million(fa
 
 
 def test_the_teacher_is_as_wide_as_the_work_for_each_fact_allows():
-    widths = [settings(15_000, 20, time_limit=seconds).teacher_dimension for seconds in (5, 30, 0, 600, 3600)]
-    assert widths == [0, 256, 512, 1216, 1536]
-    assert settings(50_000, 20, time_limit=600).teacher_dimension == 640
-    assert settings(15_000, 20, speed=10, time_limit=60).teacher_dimension == 1216
-    assert [settings(entities, 20).teacher_dimension for entities in (4000, 90_000)] == [0, 0]
+    runs = [settings(14_500, 20, time_limit=seconds) for seconds in (1, 10, 0, 200, 3600)]
+    assert [run.teacher_dimension for run in runs] == [0, 162, 288, 512, 1568]
+    assert [run.dimension for run in runs[1:]] == [162, 288, 512, 512]
+    assert settings(14_500, 20, speed=10, time_limit=1) == replace(runs[1], time_limit=1)
+    assert [settings(entities, 20).teacher_dimension for entities in (900, 2000, 50_000, 90_000)] == [
+        0,
+        512,
+        200,
+        0,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("chosen", "share"),
+    [
+        ({}, 0.97),
+        ({"dimension": 128}, 0.65),
+        ({"teacher_dimension": 1000}, 0.65),
+        ({"last_relu": True}, 0.65),
+        ({"filters": 4}, 0.5),
+        ({"model": "conve", "teacher_dimension": 288}, 0.5),
+        ({"time_limit": 25}, 0.86),  # the network's steps take five times as long
+    ],
+    ids=str,
+)
+def test_a_network_that_starts_with_less_of_the_teacher_gets_more_of_the_budget(chosen, share):
+    assert settings(14_500, 20, **chosen).teacher_share == share
+
+
+def test_a_query_with_fewer_answers_gives_the_teacher_a_stronger_penalty():
+    sizes = (GraphSize(20_000, 10, 100_000, queries) for queries in (20_000, 50_000, 200_000))
+    assert [resolve({}, Circumstances(size, True), MODELS).settings.penalty for size in sizes] == [
+        0.02,
+        0.05,
+        0.08,
+    ]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_graphs_that_are_alike_get_rates_that_are_alike(seed):
+    rng = np.random.default_rng(seed)
+    for entities, facts_each in np.exp(rng.uniform(np.log([100, 1.5]), np.log([70_000, 40]), (50, 2))):
+        one, other = (
+            asdict(settings(round(entities * factor), facts_each * factor, teacher_dimension=0))
+            for factor in (1, 1.01)
+        )
+        for name in ("learning_rate", "smoothing", "input_dropout", "embedding_decay", "relation_loss"):
+            assert one[name] == pytest.approx(other[name], rel=0.05, abs=0.03)
+
+
+def test_the_papers_network_is_trained_by_our_recipe():
+    ours, papers = (
+        resolve({"preset": preset}, Circumstances(FB15K_237, True), MODELS).settings
+        for preset in ("paper-network", "paper")
+    )
+    assert (
+        outline((14_541, 237), ours).parameter_count() == 10_710_839 - 14_541 * 201
+    )  # it has no entity rows
+    for name in ("dimension", "filters", "kernel", "reduction", "last_relu", "attention"):
+        assert getattr(ours, name) == getattr(papers, name)
+    assert (ours.loss, ours.schedule) == ("softmax", "linear")
+    assert ours.teacher_dimension > 2 * ours.dimension
 
 
 def test_with_no_limit_a_gpu_does_more_in_whole_batches_and_every_cpu_the_same():
     cpu, gpu = settings(15_000, 20), settings(15_000, 20, speed=4, on_gpu=True)
-    assert (gpu.steps, gpu.teacher_dimension) == (2 * cpu.steps, 2 * cpu.teacher_dimension)
+    assert (gpu.steps, gpu.teacher_dimension) == (2 * cpu.steps, 512)
     assert (cpu.micro_batches, gpu.micro_batches) == (4, 1)
     assert settings(15_000, 20, speed=0.3) == cpu
 
@@ -46,16 +106,12 @@ def test_without_a_teacher_the_network_keeps_its_regularisation(chosen):
     assert (untaught.teacher_dimension, untaught.penalty, untaught.candidate_dropout) == (0, 0, 0.2)
 
 
-def test_a_small_graph_is_regularised_less_in_a_few_seconds():
-    assert [settings(2000, 20, time_limit=seconds).channel_dropout for seconds in (10, 60)] == [0, 0.2]
-
-
 def test_a_distance_model_takes_a_loss_that_suits_the_regime():
     assert settings(100, 20, model="transe").loss == "adversarial"
     assert settings(100, 20, model="transe", regime="1-n").loss == "softmax"
 
 
-FB15K_237 = GraphSize(14_541, 237, 272_115)
+FB15K_237 = GraphSize(14_541, 237, 272_115, 149_689)
 
 
 @pytest.mark.parametrize(
@@ -67,6 +123,7 @@ FB15K_237 = GraphSize(14_541, 237, 272_115)
         ({"time_limit": 600}, {"teacher_suits": False}),
         ({"model": "transe"}, {}),
         ({"preset": "paper"}, {}),
+        ({"preset": "paper-network"}, {}),
         ({}, {"parent": Settings(target="Cures"), "new_share": 0.02}),
     ],
     ids=str,
@@ -84,16 +141,18 @@ def test_restating_any_default_changes_nothing(chosen, more):
 
 @pytest.mark.parametrize("optimizer", ["adam", "muon"])
 def test_the_networks_optimiser_does_not_decide_on_the_teacher(optimizer):
-    assert settings(15_000, 20, time_limit=600, optimizer=optimizer).teacher_dimension == 1216
+    assert settings(15_000, 20, time_limit=600, optimizer=optimizer).teacher_dimension == 1352
 
 
 def test_each_value_is_recorded_under_the_reason_that_decided_it():
     resolution = resolve({"time_limit": 600, "filters": 5}, Circumstances(FB15K_237, True), MODELS)
-    graph, teacher, user = resolution.decisions
-    assert (graph.reason, graph.values["kernel"]) == ("the recipe for a large, dense graph", 5)
-    assert (teacher.reason, teacher.values["dimension"]) == ("a teacher, sized to the budget", 242)
+    graph, _, teacher, user = resolution.decisions
+    assert (graph.reason, graph.values["loss"]) == ("the recipe for the graph's size and density", "softmax")
+    assert (teacher.reason, teacher.values["dimension"]) == ("a teacher, sized to the budget", 512)
     assert (user.reason, user.values) == ("your choices", {"time_limit": 600, "filters": 5, "steps": 0})
-    assert Settings(**graph.values, **teacher.values, **user.values) == resolution.settings
+    recorded = [pair for decision in resolution.decisions for pair in decision.values.items()]
+    assert len(recorded) == len(dict(recorded))
+    assert Settings(**dict(recorded)) == resolution.settings
 
 
 def test_an_update_is_shorter_and_gentler_unless_a_limit_is_given():

@@ -11,30 +11,28 @@ Four filters multiply a cell x by the cell y on its right, and four more by the 
 """
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from intse.models.bilinear import ComplEx
 from intse.models.intse import IntSE
-from intse.settings import Architecture
+from intse.models.randomness import drawing_from
 
 _TAPS = torch.tensor([[1.0, 1.0], [-1.0, -1.0], [1.0, -1.0], [-1.0, 1.0]])  # of x and y, for each filter
 _SIGNS = torch.tensor([1.0, 1.0, -1.0, -1.0])  # of each filter's share in xy
 _ACROSS, _DOWN = slice(0, 4), slice(4, 8)
 _BEND = 0.7  # the 1 above, as batch norm has divided x + y by √2
 # Batch norm undoes both sizes. They only set how far a step of Adam moves the weights.
-_ROW_SIZE, _PROJECTION_SIZE = 0.27, 4.0
-_RELU_MARGIN = 2  # standard deviations
-
-
-def can_imitate(settings: Architecture) -> bool:
-    """Of an IntSE with these settings."""
-    has_blocks = settings.reshaping == "checkered" and settings.padding != "none" and settings.kernel > 1
-    return has_blocks and settings.filters >= _DOWN.stop and settings.attention not in ("sknet", "spatial")
+_ROW_SIZE, _PROJECTION_SIZE = 0.27, 1.4
+_RELU_MARGIN = 1  # standard deviation
+_FACTS_FOR_NORMS = 1024
 
 
 @torch.no_grad()
 def imitate(network: IntSE, teacher: ComplEx, facts: Tensor) -> None:
-    """`facts` are a sample, in both directions. Of a wider teacher, the numbers that matter most are kept."""
+    """The network is new, and `facts` are a sample in both directions.
+
+    Of a wider teacher, the complex numbers that add most to those facts' scores are kept.
+    """
     heads, relations = teacher.entities(facts[:, 0]), teacher.relations(facts[:, 1])
     queries = teacher.query(heads, relations)
     grid = network.places[0]
@@ -60,7 +58,7 @@ def imitate(network: IntSE, teacher: ComplEx, facts: Tensor) -> None:
     _multiply_neighbours(network)
     projection = network.projection.weight.view(network.entities.dimension, *grid.shape, -1)
     projection[of_entity] = 0
-    product = _PROJECTION_SIZE * _SIGNS
+    product = _PROJECTION_SIZE * projection.shape[3] ** 0.5 * _SIGNS  # to outweigh the other channels' steps
     projection[real, top, left, _ACROSS] = product  # ac
     projection[real, top + 1, left, _ACROSS] = -product  # −bd
     projection[imaginary, top, left, _DOWN] = product  # ad
@@ -69,6 +67,7 @@ def imitate(network: IntSE, teacher: ComplEx, facts: Tensor) -> None:
     # The numbers that are kept make up for some of the score of those that are not.
     boost = (len(merits) / len(kept)) ** 0.7
     _scale_queries(network, of_entity, boost * queries[:, columns] / entity_scales)
+    _measure_norms(network, facts[:: len(facts) // _FACTS_FOR_NORMS + 1])
 
 
 def _by_complex_number(values: Tensor) -> Tensor:
@@ -92,8 +91,20 @@ def _scale_queries(network: IntSE, columns: Tensor, wanted: Tensor) -> None:
     """Give these columns of the queries the means and spreads of those `wanted`, and silence the rest."""
     gain, shift = network.hidden_norm.weight.zero_(), network.hidden_norm.bias
     gain[columns], shift[columns] = wanted.std(0), wanted.mean(0)
-    if isinstance(network.activation, torch.nn.ReLU):
+    if isinstance(network.activation, nn.ReLU):
         # Lift them clear of the last ReLU, and take what that adds to a score off each entity's bias.
         shift += _RELU_MARGIN * gain
         rows = network.entities.vectors()
         network.entities.hold(rows, -rows @ (_RELU_MARGIN * gain))
+
+
+def _measure_norms(network: IntSE, facts: Tensor) -> None:
+    """Give each batch norm the running statistics of these facts' queries."""
+    norms = [part for part in network.modules() if isinstance(part, nn.BatchNorm1d | nn.BatchNorm2d)]
+    momenta = [norm.momentum for norm in norms]
+    for norm in norms:
+        norm.momentum = 1
+    with drawing_from(torch.Generator().manual_seed(0)):  # for any dropout
+        network.train().query(network.entities(facts[:, 0]), network.relations(facts[:, 1]))
+    for norm, momentum in zip(norms, momenta, strict=True):
+        norm.momentum = momentum

@@ -21,7 +21,8 @@ _EXAMPLES_PER_STEP = 64
 _HIDDEN_PER_STEP, _NEGATIVES_PER_STEP = 64, 512
 _EPOCHS = 5
 _LEAST_STEPS, _MOST_STEPS = 30, 800
-_RATE, _DECAY, _WARM_UP_STEPS = 0.01, 0.7, 10
+_RATE, _WARM_UP_STEPS = 0.01, 10
+_TOTAL_DECAY, _MOST_DECAY = 600, 2  # a step's share is larger with few examples, which are soon overfitted
 _ODDS_WEIGHT = 0.3
 
 
@@ -47,7 +48,8 @@ def fit(
 
     biases = {name: weight for name, weight in reranker.weights.items() if name.endswith("_bias")}
     others = {name: weight for name, weight in reranker.weights.items() if name not in biases}
-    optimizers = AdamW(biases, beta2=0.99, eps=1e-6), AdamW(others, decay=_DECAY, beta2=0.99, eps=1e-6)
+    decay = min(_TOTAL_DECAY / steps, _MOST_DECAY)
+    optimizers = AdamW(biases, beta2=0.99, eps=1e-6), AdamW(others, decay=decay, beta2=0.99, eps=1e-6)
     for step in range(steps):
         (chosen, example_counts), (hidden, hidden_counts) = next(example_draws), next(hidden_draws)
         negatives, negative_counts = next(negative_draws)

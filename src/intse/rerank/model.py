@@ -59,7 +59,7 @@ class Reranker(nn.Module):
             "prior": prior_weights(names) * spread,
             "trust": validated,
             "linear": np.tile((is_score * spread / 2)[:-1, None], (FOLDS, 1, 1)),
-            "relations": np.zeros((FOLDS, len(validated), first)),
+            "relations": np.zeros((FOLDS, len(validated), first + inputs)),
             "first": rng.normal(0, inputs**-0.5, (FOLDS, inputs, first)),
             "first_bias": np.zeros((FOLDS, 1, first)),
             "second": rng.normal(0, first**-0.5, (FOLDS, first, second)),
@@ -71,7 +71,11 @@ class Reranker(nn.Module):
 
     def forward(self, features: Tensor, relations: Tensor) -> Tensor:
         """From (folds or 1, facts, features) and (folds or 1, facts) relations to (folds, facts) logits."""
-        weights, table = self.weights, self.weights["relations"]
+        weights = self.weights
+        # A relation has its own shift of the first layer, and its own weight for each feature.
+        table, slopes = weights["relations"].split([_WIDTHS[0], len(self.spread) - 1], 2)
+        slopes = F.pad(slopes, (0, 1)) / self.spread
+        levels = -slopes @ self.centre
         # Standardising the first layer is far less work than standardising its inputs.
         of_inputs = F.pad(torch.cat([weights["first"], weights["linear"]], 2), (0, 0, 0, 1))
         layer = torch.cat([of_inputs, self.prior.expand(FOLDS, -1)[..., None]], 2) / self.spread[:, None]
@@ -85,6 +89,7 @@ class Reranker(nn.Module):
             hidden = linear(hidden, second[fold], weights["second_bias"][fold, 0]).relu_()
             logit, gate = torch.addmm(weights["last_bias"][fold].T, weights["last"][fold].T, hidden.T)
             plain, prior = torch.addmm(shifts[fold, -2:, None], layer[fold, :, -2:].T, inputs.T)
+            plain = plain + torch.linalg.vecdot(F.embedding(rows, slopes[fold]), inputs) + levels[fold, rows]
             # A direct link can only count in a fact's favour. Some benchmarks removed every linked pair from
             # their held-out facts, and a model that learnt so would flatter itself.
             direct_link = (inputs[:, -1] - self.centre[-1]) / self.spread[-1]

@@ -43,6 +43,13 @@ class Architecture(Group):
     hidden_dropout: float = share(0.5, "Dropout on the query vector.")
     candidate_dropout: float = share(0.0, "Dropout on the candidates' embeddings.")
 
+    @property
+    def can_imitate(self) -> bool:
+        """Whether `models/imitation.py` can make this network score as a ComplEx does."""
+        has_blocks = self.model in ("intse", "interacte") and self.reshaping == "checkered"
+        has_filters = self.filters >= 8 and self.kernel > 1 and self.padding != "none"
+        return has_blocks and has_filters and self.attention not in ("sknet", "spatial")
+
 
 # Every model has the other two.
 SHAPING = tuple(item.name for item in fields(Architecture) if item.name not in ("model", "dimension"))
@@ -183,6 +190,11 @@ class Settings(
     preset: str = setting("default", "The recipe that the other settings start from.")
     seed: int = setting(0, "Seeds the split, the weights, the batches and dropout.", 0, 2**63 - 1)
     checkpoint_seconds: float = setting(30.0, "Least time between checkpoints.")
+
+    @property
+    def holds_teacher(self) -> bool:
+        """Whether the network can imitate the whole of its teacher."""
+        return self.can_imitate and not self.last_relu and self.teacher_dimension <= self.dimension
 
     def __post_init__(self) -> None:
         super().__post_init__()

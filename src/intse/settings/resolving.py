@@ -8,13 +8,15 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any, ClassVar, Protocol
 
 from intse.errors import IntseError, unknown
-from intse.settings import recipe
+from intse.settings import recipe, teaching
+from intse.settings.graph_size import GraphSize
 from intse.settings.groups import LIMITS, SHAPING, Architecture, Settings
-from intse.settings.recipe import GraphSize, Values
+from intse.settings.recipe import Values
 
 Chosen = Mapping[str, Any]  # the settings that the user gave, after `checked`
 
-PRESETS = ("default", "paper", "paper-fb", "paper-wn")
+PRESETS = ("default", "paper", "paper-fb", "paper-wn", "paper-network")
+_OUR_TRAINING = ("default", "paper-network")
 # The teacher would share these, and a value that is meant for the network could spoil it.
 _SHARED_WITH_TEACHER = (
     *("regime", "loss", "smoothing", "penalty", "relation_loss"),
@@ -85,12 +87,14 @@ def resolve(chosen: Chosen, given: Circumstances, models: Mapping[str, type[Mode
             raise IntseError(f"{name} always has {setting}={value}. Vary it on --model intse.")
 
     preset, teacher = chosen.get("preset", Settings.preset), 0
-    if preset == "default":
-        teacher, why_none = _default_teacher(name, chosen, given)
+    if preset in _OUR_TRAINING:
+        network = {} if preset == "default" else _papers_network(name, model, given.size)
+        teacher, why_none = _default_teacher(name, chosen, given, network)
         decisions = [
-            *_recipe(chosen, given, teacher),
+            *_recipe(chosen, given, teacher, network),
             *why_none,
             Decision(f"{name}'s own recipe", {**model.recipe}),
+            Decision("the published network", network),
         ]
         if chosen.get("regime") == "1-n":  # a model's own loss may need the other regime
             decisions.append(Decision("the 1-n regime", {"loss": "softmax"}))
@@ -109,6 +113,10 @@ def resolve(chosen: Chosen, given: Circumstances, models: Mapping[str, type[Mode
     decisions.append(Decision("your choices", {**chosen, **_limits(chosen, _combined(decisions))}))
 
     settings = Settings(**_combined(decisions))
+    if settings.teacher_dimension and preset in _OUR_TRAINING:
+        shares = teaching.for_distillation(settings, given.parent is not None)
+        decisions.insert(1, Decision("what the network has to learn from its teacher", shares))
+        settings = Settings(**_combined(decisions))
     is_on_trial = given.teacher_suits is None and 0 < teacher == settings.teacher_dimension
     if settings.side_units and not given.side_kinds:
         raise IntseError("side_units needs --texts, --vectors, or --types with more than a few types.")
@@ -127,11 +135,10 @@ def _refuse_ignored(name: str, model: type[ModelDefaults], chosen: Chosen, usual
             raise IntseError(f"{name} has no use for {setting}, so leave that setting out.")
 
 
-def _recipe(chosen: Chosen, given: Circumstances, teacher: int) -> list[Decision]:
-    kind, values = recipe.for_graph(given.size, chosen.get("time_limit", 0))
-    decisions = [Decision(f"the recipe for {kind}", values)]
+def _recipe(chosen: Chosen, given: Circumstances, teacher: int, network: Values) -> list[Decision]:
+    decisions = [Decision("the recipe for the graph's size and density", recipe.for_graph(given.size))]
     if chosen.get("teacher_dimension", teacher):
-        taught = recipe.with_teacher(given.size, _effort(chosen, given))
+        taught = teaching.with_teacher(given.size, _effort(chosen, given), network.get("dimension"))
         decisions.append(Decision("a teacher, sized to the budget", taught))
     if given.on_gpu:
         decisions.append(Decision("whole batches for a GPU", recipe.for_gpu(_combined(decisions))))
@@ -142,7 +149,9 @@ def _effort(chosen: Chosen, given: Circumstances) -> float:
     """The work that the budget buys, against that of a CPU's run with no limit."""
     epochs, steps, seconds = (chosen.get(limit, 0) for limit in LIMITS)
     without_limit = given.speed if given.on_gpu else 1
-    return recipe.effort(given.size, epochs, steps, seconds, given.speed) or without_limit
+    if chosen.get("preset") == "paper-network":
+        without_limit = max(without_limit, teaching.PAPER_NETWORK_EFFORT)
+    return teaching.effort(given.size, epochs, steps, seconds, given.speed) or without_limit
 
 
 def _side_map(chosen: Chosen, given: Circumstances, usual: Values) -> list[Decision]:
@@ -167,17 +176,18 @@ def _side_map(chosen: Chosen, given: Circumstances, usual: Values) -> list[Decis
     return [_Finding(reason, values if is_kept else {})]
 
 
-def _default_teacher(model: str, chosen: Chosen, given: Circumstances) -> tuple[int, list[Decision]]:
+def _default_teacher(
+    model: str, chosen: Chosen, given: Circumstances, network: Values
+) -> tuple[int, list[Decision]]:
     """Its width. Where that is 0 and a user would have expected one, the reason too."""
     effort = _effort(chosen, given)
     # Its trial needs validation facts, and a new teacher would undo what a parent knows.
     is_possible = model == Settings.model and given.can_validate and not given.parent
-    if not is_possible or not recipe.gains_from_teacher(given.size, effort) or _prefers_side(chosen, given):
+    if not is_possible or not teaching.gains_from_teacher(given.size, effort) or _prefers_side(chosen, given):
         return 0, []
     if given.teacher_suits is False:
         return 0, [_Finding("no teacher, which did badly in a trial", {})]
-    _, untaught = recipe.for_graph(given.size, chosen.get("time_limit", 0))
-    usual = untaught | recipe.with_teacher(given.size, effort)
+    usual = recipe.for_graph(given.size) | teaching.with_teacher(given.size, effort, network.get("dimension"))
     changed = [name for name in _SHARED_WITH_TEACHER if chosen.get(name, usual[name]) != usual[name]]
     if changed and "teacher_dimension" not in chosen:
         return 0, [_Finding(f"no teacher, as it would share your {changed[0]}", {})]
@@ -188,7 +198,7 @@ def _prefers_side(chosen: Chosen, given: Circumstances) -> bool:
     """A teacher knows nothing of side information, so it would teach the network to ignore it."""
     if trial := given.side_trial:
         return (
-            trial.is_better and trial.mrr > recipe.teachers_lead(_effort(chosen, given)) * trial.mrr_without
+            trial.is_better and trial.mrr > teaching.teachers_lead(_effort(chosen, given)) * trial.mrr_without
         )
     return bool(given.side_kinds) and not chosen.get("side_trial", True) and chosen.get("side_units") != 0
 
@@ -209,6 +219,11 @@ def _published(name: str, model: type[ModelDefaults], preset: str, size: GraphSi
     if not (values := model.published.get(preset.removeprefix("paper-"))):
         raise IntseError(f"{name} has no published settings. Use the default preset.")
     return Decision(f"the published settings ({preset})", {**values})
+
+
+def _papers_network(name: str, model: type[ModelDefaults], size: GraphSize) -> Values:
+    published = _published(name, model, "paper", size).values
+    return {part: published.get(part, getattr(Settings, part)) for part in _STRUCTURE if part != "model"}
 
 
 def _from_parent(parent: Settings, model: str, chosen: Chosen) -> Decision:

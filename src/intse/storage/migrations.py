@@ -6,7 +6,7 @@ import numpy as np
 
 from intse.graph.graph import Arrays
 
-FORMAT = 2
+FORMAT = 3
 
 Manifest = tuple[dict[str, Any], dict[str, str]]  # the record, and each part's file
 
@@ -57,9 +57,22 @@ def _from_format_1(record: dict[str, Any], files: dict[str, str]) -> Manifest:
 
 
 def migrated_reranker(arrays: Arrays, counts: Arrays, validation_facts: int) -> Arrays:
-    """One of format 1 gives the same probabilities in today's arrays. Any other is left as it is."""
-    if "most_odds" not in arrays:
-        return arrays
+    """An older one gives the same probabilities in today's arrays."""
+    if "most_odds" in arrays:
+        arrays = _reranker_of_format_1(arrays, counts, validation_facts)
+    return with_feature_weights(arrays)
+
+
+def with_feature_weights(reranker: Arrays) -> Arrays:
+    """Before format 3, a relation had no weights of its own for the features. Zeros change nothing."""
+    if not reranker:
+        return reranker
+    _, feature_count, hidden_count = reranker["first"].shape
+    lacking = hidden_count + feature_count - reranker["relations"].shape[2]
+    return {**reranker, "relations": np.pad(reranker["relations"], [(0, 0), (0, 0), (0, lacking)])}
+
+
+def _reranker_of_format_1(arrays: Arrays, counts: Arrays, validation_facts: int) -> Arrays:
     names = ["narrow.score", "wide.score", "relation_size", "self_loop"]
     names += [f"{direction}.{name}" for name in _OF_QUERIES for direction in ("narrow", "wide")]
     names += [

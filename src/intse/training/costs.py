@@ -11,6 +11,7 @@ from intse.models import Model
 from intse.models.factwise import FactwiseModel
 from intse.models.weights import outline
 from intse.settings import Settings
+from intse.settings.teaching import in_teachers_steps
 from intse.training.distributed import world
 
 # A weight, its gradient and two moments, then the copies made while those are saved.
@@ -22,6 +23,7 @@ _QUERY_IN_EXAMPLES = 0.8  # the cost of ranking a query against that of training
 # At a speed of 1, roughly: for each number that an example holds, and for each held-out fact of a graph of
 # 10,000 entities.
 _SECONDS_PER_VALUE, _SECONDS_PER_HELD_OUT_FACT = 4e-9, 3e-4
+_VALUES_PER_TEACHERS_NUMBER = 7  # what its example costs, for each number of its width
 
 
 def expected_seconds(graph: Graph, settings: Settings, speed: float) -> tuple[float, float]:
@@ -30,6 +32,9 @@ def expected_seconds(graph: Graph, settings: Settings, speed: float) -> tuple[fl
         settings.steps * settings.batch_size or math.inf, settings.epochs * graph.fact_count or math.inf
     )
     values = examples * example_values(outline(graph.sizes, settings), settings)
+    if settings.teacher_dimension:
+        steps_each = settings.teacher_share + (1 - settings.teacher_share) * in_teachers_steps(settings)
+        values = examples * steps_each * _VALUES_PER_TEACHERS_NUMBER * settings.teacher_dimension
     training = min(values * _SECONDS_PER_VALUE / speed, settings.time_limit or math.inf)
     held_out = (len(graph.valid) + len(graph.test)) * (len(graph.entities) / 10_000) ** 0.5
     return training, held_out * _SECONDS_PER_HELD_OUT_FACT * (1 if settings.evidence else 0.2) / speed

@@ -14,7 +14,7 @@ from intse.graph.graph import Arrays
 from intse.hardware import working_in
 from intse.models import Model
 from intse.models.bilinear import ComplEx
-from intse.models.imitation import can_imitate, imitate
+from intse.models.imitation import imitate
 from intse.models.intse import IntSE
 from intse.models.weights import as_arrays, model_with
 from intse.settings import Settings
@@ -49,17 +49,19 @@ def initial_teacher(data: TrainingData, settings: Settings) -> Arrays:
     return as_arrays(teacher.state_dict())
 
 
-def started_from_teacher(weights: Arrays, teacher: Arrays, data: TrainingData, settings: Settings) -> Arrays:
-    """The model's weights, set to imitate the teacher or, if it cannot, to place its entities alike."""
-    model = model_with({name: array.copy() for name, array in weights.items()}, data.sizes, settings)
+def started_from_teacher(teacher: Arrays, data: TrainingData, settings: Settings) -> Arrays:
+    """Weights for the model that imitate the teacher or, if it cannot, that place its entities alike."""
+    model = initial_model(data, settings)
     trained = model_with(teacher, data.sizes, teacher_settings(settings))
-    if isinstance(model, IntSE) and isinstance(trained, ComplEx) and can_imitate(settings):
+    if settings.can_imitate:
+        assert isinstance(model, IntSE)
+        assert isinstance(trained, ComplEx)
         sample = np.random.default_rng(settings.seed).choice(data.train, _SAMPLE_FACTS)
         imitate(model, trained, torch.from_numpy(both_directions(sample, data.sizes[1])))
     else:
         rows = _main_directions(trained.entities.vectors(), settings)
         model.entities.hold(rows, model.entities.biases())
-    return weights | as_arrays(model.state_dict())
+    return as_arrays(model.state_dict())
 
 
 def _main_directions(rows: Tensor, settings: Settings) -> Tensor:

@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 
 from intse.progress import Progress, Update
+from intse.settings.teaching import in_teachers_steps
 from intse.storage.record import Record, Stage
 from intse.training.schedule import budget_share
 
@@ -32,12 +33,11 @@ class Forecast:
         stage = "fit" if state.stage in _MEASURING_STAGES else state.stage
         if stage not in _TRAINING_STAGES:
             return 0
-        earlier = sum(
-            budget_share(record, other) for other in _TRAINING_STAGES[: _TRAINING_STAGES.index(stage)]
-        )
+        shares = _shares_of_time(record)
+        earlier = sum(shares[other] for other in _TRAINING_STAGES[: _TRAINING_STAGES.index(stage)])
         if update.step is not None or stage != state.stage:
             own = update.done if stage == state.stage else 1
-            self._done = earlier + own * budget_share(record, stage)
+            self._done = earlier + own * shares[stage]
         if self._done < _LEAST_DONE:
             return self._training_seconds * (1 - earlier)
         return (state.seconds - state.trial_seconds) * max(0, 1 - self._done) / self._done
@@ -50,3 +50,12 @@ class Forecast:
         spent = time.perf_counter() - self._measuring_since
         # Once the estimate is nearly spent, guess that a fifth as long again is needed.
         return max(self._measuring_seconds - spent, spent / 5)
+
+
+def _shares_of_time(record: Record) -> dict[Stage, float]:
+    """For each stage that trains. A budget of steps hides that the network's are slower than a teacher's."""
+    work = {stage: budget_share(record, stage) for stage in _TRAINING_STAGES}
+    if record.settings.teacher_dimension and not record.settings.time_limit:
+        work["fit"] *= in_teachers_steps(record.settings)
+        work["refit"] *= in_teachers_steps(record.settings)
+    return {stage: part / sum(work.values()) for stage, part in work.items()}

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from intse.errors import IntseError
-from intse.graph.answers import AnswerIndex
+from intse.graph.answers import AnswerIndex, sorted_distinct
 from intse.graph.graph import Arrays, Graph
 from intse.graph.releases import Lineage, next_release
 from intse.hardware import training_speed
@@ -18,8 +18,8 @@ from intse.models import MODELS
 from intse.models.texts import SIDE_INPUTS
 from intse.progress import Progress, silent
 from intse.settings import Settings
+from intse.settings.graph_size import GraphSize
 from intse.settings.groups import DEFAULT_ENCODER, NO_ENCODER
-from intse.settings.recipe import GraphSize
 from intse.settings.resolving import Chosen, Circumstances, Resolution, resolve
 from intse.side.arrays import kinds_worth_a_map, side_arrays
 from intse.side.encoder import Encoder
@@ -140,7 +140,9 @@ def _check_target(graph: Graph, target: str) -> None:
 
 
 def circumstances_of(graph: Graph, **more: Any) -> Circumstances:
-    return Circumstances(GraphSize(*graph.sizes, len(graph.train)), len(graph.valid) > 0, **more)
+    heads, relations, tails = graph.train.T
+    queries = sum(len(sorted_distinct(relations * len(graph.entities) + ends)) for ends in (heads, tails))
+    return Circumstances(GraphSize(*graph.sizes, len(graph.train), queries), len(graph.valid) > 0, **more)
 
 
 def settings_for(graph: Graph, chosen: Chosen) -> Settings:

@@ -9,6 +9,7 @@ from intse.models import MODELS, Model
 from intse.models.weights import model_with
 from intse.progress import Progress, counter
 from intse.settings import Settings
+from intse.settings.recipe import for_gpu
 from intse.settings.resolving import Circumstances, resolve
 from intse.training.data import TrainingData
 from intse.training.distillation import initial_teacher, teacher_settings
@@ -21,8 +22,9 @@ _WIDTH, _PASSES, _LEAST_STEPS, _MOST_STEPS = 128, 0.4, 200, 1000
 _BATCHES = {"batch_size": 1024, "micro_batches": 4, "candidates": 200}
 _FACTS = 500  # to rank
 # Shares of the teacher's MRR on its own facts, and of the network's. Generated graphs that defeat ComplEx
-# give under 0.25 and 0.4.
-_SHARE_OF_SEEN, _SHARE_OF_NETWORKS = 0.6, 0.65
+# give under 0.3 and 0.4.
+_SHARE_OF_SEEN, _SHARE_OF_NETWORKS = 0.4, 0.65
+_LEAST_SEEN = 0.2  # under this MRR on its own facts, its penalty may have crushed it
 
 
 def teacher_suits(
@@ -32,8 +34,9 @@ def teacher_suits(
     # From the recipe alone, since the user's own settings could make a trial far longer.
     kept = {"seed": settings.seed, "precision": settings.precision, "target_weight": settings.target_weight}
     given = replace(given, side_kinds=(), side_trial=None, speed=1)
+    batches = _BATCHES | for_gpu(_BATCHES) if given.on_gpu else _BATCHES
     network, taught = (
-        resolve({**kept, **_BATCHES, "teacher_dimension": width}, given, MODELS).settings
+        resolve({**kept, **batches, "teacher_dimension": width}, given, MODELS).settings
         for width in (0, _WIDTH)
     )
     steps = int(np.clip(given.size.steps(_PASSES, network.batch_size), _LEAST_STEPS, _MOST_STEPS))
@@ -49,7 +52,7 @@ def teacher_suits(
     own = teacher_settings(taught)
     teacher = trained(model_with(initial_teacher(data, taught), data.sizes, own), own)
     unseen, seen = (Validator(teacher, facts).mrr(_FACTS) for facts in (data.valid, data.train))
-    if unseen >= _SHARE_OF_SEEN * seen:  # it is not just memorising
+    if seen >= _LEAST_SEEN and unseen >= _SHARE_OF_SEEN * seen:  # it learns, and not just by heart
         return True
     alone = Validator(trained(initial_model(data, network), network), data.valid).mrr(_FACTS)
     return unseen >= _SHARE_OF_NETWORKS * alone

@@ -75,7 +75,9 @@ def fit(
 def following_teacher(taught: Trained, data: TrainingData, settings: Settings) -> Trained:
     """With the model's weights started from its teacher. In the first process alone, which has them."""
     teacher = _named(taught.checkpoint, distillation.PREFIX)
-    return replace(taught, weights=distillation.started_from_teacher(taught.weights, teacher, data, settings))
+    return replace(
+        taught, weights=taught.weights | distillation.started_from_teacher(teacher, data, settings)
+    )
 
 
 def _named(arrays: Arrays, prefix: str) -> Arrays:

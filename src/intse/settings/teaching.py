@@ -1,0 +1,100 @@
+"""The recipe with a teacher, which follows the graph's statistics and the work that the budget buys."""
+
+from intse.settings.graph_size import LARGE_ENTITIES, GraphSize, filling_a_square, within
+from intse.settings.groups import Settings
+from intse.settings.recipe import TOO_MANY_TO_UPDATE, Values
+
+PAPER_NETWORK_EFFORT = 14  # with no limit: on FB15k-237, what the paper's accuracy takes
+_LEAST_TAUGHT = 1_000  # entities
+_LEAST_EFFORT = 0.08  # with less, the teacher's trial would take most of the time
+_EXAMPLE_SECONDS = 9e-6  # in a run with no limit, at a speed of 1
+_USUAL_WIDTH, _USUAL_ENTITIES = 288, 14_500  # a teacher's with no limit, on a graph of so many
+_LARGEST_TEACHER = 5e7  # numbers in its table
+_WIDEST_NETWORK = 512  # a wider one would answer slowly
+
+# The teacher's scores cannot be overfitted as facts can, so the network needs no dropout.
+_TAUGHT: Values = {
+    **{f"{name}_dropout": 0.0 for name in ("input", "gate", "channel", "hidden", "candidate")},
+    "filters": 8,  # the least with which it can imitate the teacher
+    "kernel": 3,
+    "draw_power": 1.0,
+    "weight_power": 0.0,
+    "smoothing": 0.0,
+    "batch_size": 2048,  # each step updates the whole of the teacher's wide table
+    "micro_batches": 4,
+    "candidates": 300,
+    "optimizer": "adam",
+    "teacher_rate": 0.045,
+    "beta2": 0.9,
+    "weight_decay": 0.0,
+    "embedding_decay": 0.0,
+    "start_rounds": 3,
+    "start_hops": 0,
+    "first_cycle": 0,
+}
+
+
+def effort(size: GraphSize, epochs: int, steps: int, seconds: float, speed: float) -> float:
+    """The work that these limits buy, against that of a taught run with none. 0 if there is no limit."""
+    usual_steps = _usual_taught_steps(size)
+    usual_examples = usual_steps * _TAUGHT["batch_size"]
+    by_limit = (
+        (epochs * size.facts / usual_examples) ** 2,  # an epoch has about as many queries as there are facts
+        (steps / usual_steps) ** 2,
+        seconds * speed / (usual_examples * _EXAMPLE_SECONDS),
+    )
+    return min((work for work in by_limit if work), default=0)
+
+
+def gains_from_teacher(size: GraphSize, effort: float) -> bool:
+    """On a smaller graph the network does better alone, and a larger one's teacher would fill the memory."""
+    return _LEAST_TAUGHT <= size.entities < TOO_MANY_TO_UPDATE and effort >= _LEAST_EFFORT
+
+
+def teachers_lead(effort: float) -> float:
+    """About the most that a teacher has been seen to multiply MRR by."""
+    return 1 + within(0.03 * effort, 0, 0.15)
+
+
+def with_teacher(size: GraphSize, effort: float, dimension: int | None = None) -> Values:
+    """More effort goes half to more steps, and half to more width. `dimension` is the network's, if fixed."""
+    affordable = _USUAL_WIDTH * (_USUAL_ENTITIES / size.entities) ** 0.3 * effort**0.5
+    width = filling_a_square(within(affordable, 128, min(1568, _LARGEST_TEACHER / size.entities)))
+    dimension = dimension or min(width, _WIDEST_NETWORK)
+    # A narrower network has much to learn, which only a far wider teacher repays.
+    width = width if width >= 2 * dimension else min(width, dimension // 2 * 2)
+    return _TAUGHT | {
+        "steps": round(_usual_taught_steps(size) * effort**0.5),
+        "teacher_dimension": width,
+        "dimension": dimension,
+        "penalty": round(_teachers_penalty(size, effort), 3),
+        # With few relations to tell apart, there is little to learn from doing so.
+        "relation_loss": round(min(size.relations / 250, 1) ** 1.5, 1),
+    }
+
+
+def for_distillation(settings: Settings, has_parent: bool) -> Values:
+    """The network's share of the budget and its rate, by how much of the teacher it starts with."""
+    if has_parent or not settings.can_imitate:
+        share_of_steps, rate = 0.5, 0.01
+    else:
+        share_of_steps, rate = (0.03, 0.003) if settings.holds_teacher else (0.35, 0.006)
+    work = share_of_steps * (in_teachers_steps(settings) if settings.time_limit else 1)
+    share = (1 - share_of_steps) / (1 - share_of_steps + work)
+    return {"teacher_share": max(round(share, 2), 0.1), "learning_rate": rate}
+
+
+def in_teachers_steps(settings: Settings) -> float:
+    """Roughly how many of them take as long as one of the network's, which is mostly its linear layer."""
+    return 1 + 0.0018 * settings.filters * settings.dimension**2 / settings.teacher_dimension
+
+
+def _teachers_penalty(size: GraphSize, effort: float) -> float:
+    """Queries with few answers are soon overfitted: less so among few entities, or in a short run."""
+    answers_per_query = 2 * size.facts / size.queries
+    lightening = min(size.entities / LARGE_ENTITIES, 1) * within(effort, 0.1, 1)
+    return min(0.2 / answers_per_query, 0.08) * lightening**0.3
+
+
+def _usual_taught_steps(size: GraphSize) -> int:
+    return size.usual_steps(5 * 3**size.sparseness, _TAUGHT["batch_size"])
