@@ -28,13 +28,13 @@ def test_a_step_is_the_same_size_at_a_hundred_thousand_entities_and_a_million(fa
 
 def test_the_teacher_is_as_wide_as_the_work_for_each_fact_allows():
     runs = [settings(14_500, 20, time_limit=seconds) for seconds in (1, 10, 0, 200, 3600)]
-    assert [run.teacher_dimension for run in runs] == [0, 162, 288, 512, 1568]
-    assert [run.dimension for run in runs[1:]] == [162, 288, 512, 512]
+    assert [run.teacher_dimension for run in runs] == [0, 162, 242, 512, 1568]
+    assert [run.dimension for run in runs[1:]] == [162, 242, 512, 512]
     assert settings(14_500, 20, speed=10, time_limit=1) == replace(runs[1], time_limit=1)
     assert [settings(entities, 20).teacher_dimension for entities in (900, 2000, 50_000, 90_000)] == [
         0,
         512,
-        200,
+        242,
         0,
     ]
 
@@ -47,7 +47,7 @@ def test_the_teacher_is_as_wide_as_the_work_for_each_fact_allows():
         ({"teacher_dimension": 1000}, 0.65),
         ({"last_relu": True}, 0.65),
         ({"filters": 4}, 0.5),
-        ({"model": "conve", "teacher_dimension": 288}, 0.5),
+        ({"model": "conve", "teacher_dimension": 242}, 0.5),
         ({"time_limit": 25}, 0.86),  # the network's steps take five times as long
     ],
     ids=str,
@@ -141,7 +141,7 @@ def test_restating_any_default_changes_nothing(chosen, more):
 
 @pytest.mark.parametrize("optimizer", ["adam", "muon"])
 def test_the_networks_optimiser_does_not_decide_on_the_teacher(optimizer):
-    assert settings(15_000, 20, time_limit=600, optimizer=optimizer).teacher_dimension == 1352
+    assert settings(15_000, 20, time_limit=600, optimizer=optimizer).teacher_dimension == 1250
 
 
 def test_each_value_is_recorded_under_the_reason_that_decided_it():

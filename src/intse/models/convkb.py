@@ -23,13 +23,13 @@ class ConvKB(FactwiseModel):
         "wn": {**_PUBLISHED, "dimension": 50, "filters": 64, "penalty": 0.2, "batch_size": 869},
     }
     recipe = {
-        "dimension": 64,
+        "dimension": 32,
         "filters": 8,
         "hidden_dropout": 0,
         "regime": "sampled",
         "negatives": 32,
         "smoothing": 0,
-        "penalty": 0,
+        "penalty": 1,  # or it learns a small graph's facts by heart
         "batch_size": 256,
     }
     reads = ("filters", "hidden_dropout")
@@ -89,7 +89,7 @@ class _Direction(nn.Module):
 @register("dmacm")
 class DMACM(ConvKB):
     published = {name: {**own, "dimension": 100, "filters": 128} for name, own in ConvKB.published.items()}
-    recipe = {**ConvKB.recipe, "dimension": 32, "negatives": 16}
+    recipe = {**ConvKB.recipe, "penalty": 0, "negatives": 16}
     reconstructed = True
     inverse_rows = True
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-_DENSE_FACTS, _SPARSE_FACTS = 15, 2.2  # for each entity
+_DENSE_FACTS, _SPARSE_FACTS = 8, 2.2  # for each entity
 _SMALL_ENTITIES, LARGE_ENTITIES = 2_500, 10_000
 _LEAST_STEPS, _MOST_STEPS = 400, 40_000
 

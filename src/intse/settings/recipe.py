@@ -54,7 +54,8 @@ def for_graph(size: GraphSize) -> Values:
     for name, ends in _BLENDED.items():
         is_count = isinstance(ends[0], int)
         values[name] = round(size.blend(*ends), None if is_count else 3)
-    batch_size = 2 ** round(math.log2(within(50 * size.entities ** (1 / 3), 256, 2048)))
+    examples = within(50 * size.entities ** (1 / 3), 256, 1024 * 2**size.sparseness)
+    batch_size = 2 ** round(math.log2(examples))
     passes = 10 * 4**size.sparseness
     values |= {
         "dimension": filling_a_square(size.blend(200, 128, 128)),

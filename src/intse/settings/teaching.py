@@ -6,9 +6,9 @@ from intse.settings.recipe import TOO_MANY_TO_UPDATE, Values
 
 PAPER_NETWORK_EFFORT = 14  # with no limit: on FB15k-237, what the paper's accuracy takes
 _LEAST_TAUGHT = 1_000  # entities
-_LEAST_EFFORT = 0.08  # with less, the teacher's trial would take most of the time
-_EXAMPLE_SECONDS = 9e-6  # in a run with no limit, at a speed of 1
-_USUAL_WIDTH, _USUAL_ENTITIES = 288, 14_500  # a teacher's with no limit, on a graph of so many
+_LEAST_EFFORT = 0.15  # with less, the teacher's trial would take most of the time
+_EXAMPLE_SECONDS = 7e-6  # in a run with no limit, at a speed of 1
+_USUAL_WIDTH, _FEW_ENTITIES = 242, 9_000  # with no limit; fewer entities afford more
 _LARGEST_TEACHER = 5e7  # numbers in its table
 _WIDEST_NETWORK = 512  # a wider one would answer slowly
 
@@ -53,12 +53,14 @@ def gains_from_teacher(size: GraphSize, effort: float) -> bool:
 
 def teachers_lead(effort: float) -> float:
     """About the most that a teacher has been seen to multiply MRR by."""
-    return 1 + within(0.03 * effort, 0, 0.15)
+    return 1 + within(0.03 * effort**0.5, 0, 0.15)
 
 
 def with_teacher(size: GraphSize, effort: float, dimension: int | None = None) -> Values:
     """More effort goes half to more steps, and half to more width. `dimension` is the network's, if fixed."""
-    affordable = _USUAL_WIDTH * (_USUAL_ENTITIES / size.entities) ** 0.3 * effort**0.5
+    # A teacher's width slows no answer if the network's is fixed.
+    room = max(_FEW_ENTITIES / size.entities, 1) * (1.4 if dimension else 1)
+    affordable = _USUAL_WIDTH * (effort * room) ** 0.5
     width = filling_a_square(within(affordable, 128, min(1568, _LARGEST_TEACHER / size.entities)))
     dimension = dimension or min(width, _WIDEST_NETWORK)
     # A narrower network has much to learn, which only a far wider teacher repays.
