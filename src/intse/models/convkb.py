@@ -23,13 +23,14 @@ class ConvKB(FactwiseModel):
         "wn": {**_PUBLISHED, "dimension": 50, "filters": 64, "penalty": 0.2, "batch_size": 869},
     }
     recipe = {
-        "dimension": 32,
+        "dimension": 64,
         "filters": 8,
         "hidden_dropout": 0,
         "regime": "sampled",
+        "loss": "adversarial",  # most random negatives soon teach nothing
         "negatives": 32,
         "smoothing": 0,
-        "penalty": 1,  # or it learns a small graph's facts by heart
+        "penalty": 0.3,  # or it learns a small graph's facts by heart
         "batch_size": 256,
     }
     reads = ("filters", "hidden_dropout")
@@ -89,7 +90,7 @@ class _Direction(nn.Module):
 @register("dmacm")
 class DMACM(ConvKB):
     published = {name: {**own, "dimension": 100, "filters": 128} for name, own in ConvKB.published.items()}
-    recipe = {**ConvKB.recipe, "penalty": 0, "negatives": 16}
+    recipe = {**ConvKB.recipe, "dimension": 32, "negatives": 16}
     reconstructed = True
     inverse_rows = True
 
