@@ -62,6 +62,12 @@ class PlainComplEx:
         return torch.cat([a * c - b * d, a * d + b * c], 1) @ self.entities.T
 
 
+class HastyComplEx(PlainComplEx):
+    """The same, with the lighter relation loss that our own teacher gains from in short runs."""
+
+    relation_loss = 1
+
+
 class Dicee:
     """Its ComplEx, with a softmax over every entity."""
 
@@ -106,5 +112,10 @@ class TorchKGE:
         return (a * c - b * d) @ real.T + (a * d + b * c) @ imaginary.T
 
 
-PEERS = {"plain": PlainComplEx, "dicee": Dicee, "torchkge": TorchKGE}
-LABELS = {"plain": "ComplEx-N3-RP, plain PyTorch", "dicee": "ComplEx, dicee", "torchkge": "ComplEx, TorchKGE"}
+PEERS = {"plain": PlainComplEx, "hasty": HastyComplEx, "dicee": Dicee, "torchkge": TorchKGE}
+LABELS = {
+    "plain": "ComplEx-N3-RP, plain PyTorch",
+    "hasty": "The same, tuned for short runs",
+    "dicee": "ComplEx, dicee",
+    "torchkge": "ComplEx, TorchKGE",
+}

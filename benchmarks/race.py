@@ -24,7 +24,7 @@ import intse
 from intse.graph.answers import AnswerIndex, both_directions
 
 GOALS = 0.32, 0.34, 0.36
-COLOURS = "#2a78d6", "#d9622b", "#3a9a5c", "#8a63c9"
+COLOURS = "#2a78d6", "#d9622b", "#3a9a5c", "#8a63c9", "#7a7a7a"
 
 
 def peer_curve(name, graph, times):

@@ -53,7 +53,7 @@ def weights(run):
 
 
 def flags(**settings):
-    return [f"--set={name}={value}" for name, value in {**SMALL, **settings}.items()]
+    return [f"--set={name}={value}" for name, value in usable(**SMALL | settings).items()]
 
 
 def batch_at(batches, step):

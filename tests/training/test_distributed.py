@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from toys import SMALL, flags, towns, weights, write_tsv
+from toys import SMALL, flags, towns, usable, weights, write_tsv
 
 import intse
 from intse.errors import IntseError
@@ -124,8 +124,8 @@ def test_two_processes_go_on_from_one_with_its_optimiser_state(torchrun, tmp_pat
         "holdout": 0,
         "precision": "float32",
     }
-    unbroken = intse.train(towns(), tmp_path / "unbroken", **SMALL, **settings, steps=20)
-    halfway = weights(intse.train(towns(), tmp_path / "run", **SMALL, **settings, steps=10))
+    unbroken = intse.train(towns(), tmp_path / "unbroken", **usable(**SMALL, **settings), steps=20)
+    halfway = weights(intse.train(towns(), tmp_path / "run", **usable(**SMALL, **settings), steps=10))
     output(torchrun(*training(tmp_path, "--resume", **settings, steps=20)))
     resumed = intse.load(tmp_path / "run")
     assert weights(resumed) != halfway
@@ -136,7 +136,7 @@ SCRIPT = """
 import json, os, sys
 from pathlib import Path
 import intse
-from toys import SMALL, towns, with_types_and_false
+from toys import SMALL, towns, with_types_and_false, usable
 
 def give_up(update):
     if update.step:

@@ -110,6 +110,7 @@ def test_row_updates_learn_a_generated_graph_far_better_than_popularity(tmp_path
         "row_rate": 1,
         "start_rounds": 6,
         "steps": 200,
+        "teacher_dimension": 0,
     }
     result = intse.train(synthetic.facts(2000, 20_000), tmp_path, **settings).evaluate()
     assert result.mrr > 3 * result.popularity.mrr

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 import torch
-from toys import SMALL, gradients_of, split_towns, towns, weights
+from toys import SMALL, gradients_of, split_towns, towns, usable, weights
 
 import intse
 from intse.hardware import Workers
@@ -49,7 +49,7 @@ def test_a_step_is_pytorchs_adam_on_the_sum_of_its_micro_batches(candidates, mon
     monkeypatch.setattr(optimizer, "_BLOCK_VALUES", 100)
     graph = split_towns()
     chosen = {"model": "complex", "candidates": candidates, "micro_batches": 3, "candidate_dropout": 0}
-    settings = settings_for(graph, {**SMALL, **chosen, "precision": "float32"})
+    settings = settings_for(graph, usable(**SMALL | chosen, precision="float32"))
     ours, theirs = (TrainStep(new_model(graph, settings), TrainingData.of(graph), settings) for _ in range(2))
     theirs.restore(ours.state())
     adam = torch.optim.Adam(theirs.trained.parameters(), 0.01, (0.9, settings.beta2))

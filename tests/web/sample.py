@@ -3,6 +3,8 @@
 import threading
 from contextlib import contextmanager
 
+from toys import usable
+
 import intse
 from intse.web.server import listen, server_for
 
@@ -28,7 +30,7 @@ def train(out, **settings):
     nationalities = [(person, "P27", COUNTRIES[number % 4]) for number, person in enumerate(PEOPLE)]
     graph = intse.read([*cities, *births, *nationalities[1:]], names=NAMES)
     small = {"dimension": 8, "filters": 8, "reduction": 1, "kernel": 3, "steps": 40, "precision": "float32"}
-    return intse.train(graph, out, device="cpu", **{**small, "holdout": 0.3, **settings})
+    return intse.train(graph, out, device="cpu", **usable(**{**small, "holdout": 0.3, **settings}))
 
 
 def train_on_splits(out):

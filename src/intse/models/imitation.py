@@ -93,7 +93,7 @@ def _scale_queries(network: IntSE, columns: Tensor, wanted: Tensor) -> None:
     gain[columns], shift[columns] = wanted.std(0), wanted.mean(0)
     if isinstance(network.activation, nn.ReLU):
         # Lift them clear of the last ReLU, and take what that adds to a score off each entity's bias.
-        shift += _RELU_MARGIN * gain
+        shift.add_(_RELU_MARGIN * gain)
         rows = network.entities.vectors()
         network.entities.hold(rows, -rows @ (_RELU_MARGIN * gain))
 

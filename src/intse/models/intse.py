@@ -4,6 +4,7 @@ score = ReLU(vec(attention(ReLU(checkered(e_s, e_r) ⊛ ω))) W) · e_o, where �
 """
 
 from functools import partial
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -34,7 +35,7 @@ _WN18RR = {
 @register("intse")
 class IntSE(ConvolutionalModel):
     published = {"fb": {"epochs": 500}, "wn": {"epochs": 500, **_WN18RR}}
-    reads = (*_OF_INTERACTE, "reduction", "gate_dropout")
+    reads: ClassVar[tuple[str, ...]] = (*_OF_INTERACTE, "reduction", "gate_dropout")
     grid_shape = staticmethod(shared_grid)
     places: Tensor
 

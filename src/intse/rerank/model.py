@@ -17,6 +17,7 @@ from intse.rules.arrays import Flags, Floats, blocks, scrambled
 
 FOLDS = 3
 _WIDTHS = 64, 32
+_OWN_PACE = 0.5  # a relation's own weights learn from few facts, so they move more slowly
 _STANDARDISED_FROM = 100_000  # facts
 
 
@@ -74,7 +75,7 @@ class Reranker(nn.Module):
         weights = self.weights
         # A relation has its own shift of the first layer, and its own weight for each feature.
         table, slopes = weights["relations"].split([_WIDTHS[0], len(self.spread) - 1], 2)
-        slopes = F.pad(slopes, (0, 1)) / self.spread
+        slopes = _OWN_PACE * F.pad(slopes, (0, 1)) / self.spread
         levels = -slopes @ self.centre
         # Standardising the first layer is far less work than standardising its inputs.
         of_inputs = F.pad(torch.cat([weights["first"], weights["linear"]], 2), (0, 0, 0, 1))

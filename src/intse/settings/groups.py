@@ -194,7 +194,7 @@ class Settings(
     @property
     def holds_teacher(self) -> bool:
         """Whether the network can imitate the whole of its teacher."""
-        return self.can_imitate and not self.last_relu and self.teacher_dimension <= self.dimension
+        return self.can_imitate and not self.last_relu and 0 < self.teacher_dimension <= self.dimension
 
     def __post_init__(self) -> None:
         super().__post_init__()

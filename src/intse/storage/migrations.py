@@ -65,7 +65,7 @@ def migrated_reranker(arrays: Arrays, counts: Arrays, validation_facts: int) -> 
 
 def with_feature_weights(reranker: Arrays) -> Arrays:
     """Before format 3, a relation had no weights of its own for the features. Zeros change nothing."""
-    if not reranker:
+    if "relations" not in reranker:
         return reranker
     _, feature_count, hidden_count = reranker["first"].shape
     lacking = hidden_count + feature_count - reranker["relations"].shape[2]
