@@ -119,7 +119,7 @@ def small_graphs_are_taught(monkeypatch):
 @pytest.mark.usefixtures("small_graphs_are_taught")
 @pytest.mark.parametrize(
     ("seen", "network", "is_taught"),
-    [(0.3, 0.9, True), (0.8, 0.3, True), (0.8, 0.4, False), (0.1, 0.4, False)],
+    [(0.3, 0.9, True), (0.8, 0.22, True), (0.8, 0.4, False), (0.1, 0.4, False)],
 )
 def test_a_trial_declines_a_lagging_teacher_that_memorises_or_is_crushed(
     seen, network, is_taught, tmp_path, monkeypatch
@@ -133,6 +133,20 @@ def test_a_trial_declines_a_lagging_teacher_that_memorises_or_is_crushed(
     run = intse.train(split_towns(), tmp_path, **SMALL, steps=4)
     assert (run.settings.teacher_dimension > 0, run.settings.smoothing == 0) == (is_taught, is_taught)
     assert Folder(tmp_path).open().record["state"]["trial_seconds"] > 0
+
+
+@pytest.mark.usefixtures("small_graphs_are_taught")
+def test_in_a_short_time_a_doubtful_teacher_is_declined_without_trying_the_network(tmp_path, monkeypatch):
+    tried = set()
+
+    def mrr(validator, *_):
+        tried.add((validator.step.settings.model, validator.step.settings.batch_size))
+        return 0.2 if len(validator.facts) == 8 else 0.8
+
+    monkeypatch.setattr(Validator, "mrr", mrr)
+    run = intse.train(split_towns(), tmp_path, **SMALL, steps=4, time_limit=5)
+    assert run.settings.teacher_dimension == 0
+    assert tried == {("complex", 1024), ("intse", SMALL["batch_size"])}
 
 
 def test_the_generated_graph_defeats_complex_and_its_trial_shows_that():

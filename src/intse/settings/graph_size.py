@@ -24,6 +24,10 @@ class GraphSize:
         return _way_between(self.facts / self.entities, _DENSE_FACTS, _SPARSE_FACTS)
 
     @property
+    def answers_per_query(self) -> float:
+        return 2 * self.facts / self.queries
+
+    @property
     def is_dense(self) -> bool:
         return self.facts >= 6.3 * self.entities  # midway, by ratio, between FB15k-237 and WN18RR
 

@@ -6,7 +6,7 @@ from intse.settings.recipe import TOO_MANY_TO_UPDATE, Values
 
 PAPER_NETWORK_EFFORT = 14  # with no limit: on FB15k-237, what the paper's accuracy takes
 _LEAST_TAUGHT = 1_000  # entities
-_LEAST_EFFORT = 0.15  # with less, the teacher's trial would take most of the time
+_LEAST_WORK = 200  # in steps at the usual width; with less, the trial would take most of the time
 _EXAMPLE_SECONDS = 7e-6  # in a run with no limit, at a speed of 1
 _USUAL_WIDTH, _FEW_ENTITIES = 242, 9_000  # with no limit; fewer entities afford more
 _LARGEST_TEACHER = 5e7  # numbers in its table
@@ -48,7 +48,8 @@ def effort(size: GraphSize, epochs: int, steps: int, seconds: float, speed: floa
 
 def gains_from_teacher(size: GraphSize, effort: float) -> bool:
     """On a smaller graph the network does better alone, and a larger one's teacher would fill the memory."""
-    return _LEAST_TAUGHT <= size.entities < TOO_MANY_TO_UPDATE and effort >= _LEAST_EFFORT
+    is_affordable = effort * _usual_taught_steps(size) >= _LEAST_WORK
+    return is_affordable and _LEAST_TAUGHT <= size.entities < TOO_MANY_TO_UPDATE
 
 
 def teachers_lead(effort: float) -> float:
@@ -93,10 +94,11 @@ def in_teachers_steps(settings: Settings) -> float:
 
 def _teachers_penalty(size: GraphSize, effort: float) -> float:
     """Queries with few answers are soon overfitted: less so among few entities, or in a short run."""
-    answers_per_query = 2 * size.facts / size.queries
     lightening = min(size.entities / LARGE_ENTITIES, 1) * within(effort, 0.1, 1)
-    return min(0.2 / answers_per_query, 0.08) * lightening**0.3
+    return min(0.2 / size.answers_per_query, 0.08) * lightening**0.3
 
 
 def _usual_taught_steps(size: GraphSize) -> int:
-    return size.usual_steps(5 * 3**size.sparseness, _TAUGHT["batch_size"])
+    """More for entities with few facts, and for queries with many answers, which are slow to tell apart."""
+    passes = 5 * 3**size.sparseness * within(size.answers_per_query / 4, 1, 4) ** 0.5
+    return size.usual_steps(passes, _TAUGHT["batch_size"])

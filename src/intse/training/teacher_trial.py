@@ -23,7 +23,8 @@ _BATCHES = {"batch_size": 1024, "micro_batches": 4, "candidates": 200}
 _FACTS = 500  # to rank
 # Shares of the teacher's MRR on its own facts, and of the network's. Generated graphs that defeat ComplEx
 # give under 0.3 and 0.4.
-_SHARE_OF_SEEN, _SHARE_OF_NETWORKS = 0.4, 0.65
+_SHARE_OF_SEEN, _SHARE_OF_NETWORKS = 0.4, 0.85
+_LEAST_SECONDS = 20  # of a time limit at a speed of 1, to afford trying the network too
 _LEAST_SEEN = 0.2  # under this MRR on its own facts, its penalty may have crushed it
 
 
@@ -33,6 +34,7 @@ def teacher_suits(
     """By the validation MRR of a narrow one that is trained briefly."""
     # From the recipe alone, since the user's own settings could make a trial far longer.
     kept = {"seed": settings.seed, "precision": settings.precision, "target_weight": settings.target_weight}
+    is_hurried = 0 < settings.time_limit * given.speed < _LEAST_SECONDS
     given = replace(given, side_kinds=(), side_trial=None, speed=1)
     batches = _BATCHES | for_gpu(_BATCHES) if given.on_gpu else _BATCHES
     network, taught = (
@@ -54,5 +56,7 @@ def teacher_suits(
     unseen, seen = (Validator(teacher, facts).mrr(_FACTS) for facts in (data.valid, data.train))
     if seen >= _LEAST_SEEN and unseen >= _SHARE_OF_SEEN * seen:  # it learns, and not just by heart
         return True
+    if is_hurried:
+        return False
     alone = Validator(trained(initial_model(data, network), network), data.valid).mrr(_FACTS)
     return unseen >= _SHARE_OF_NETWORKS * alone
