@@ -4,7 +4,7 @@ from intse.settings.graph_size import LARGE_ENTITIES, GraphSize, filling_a_squar
 from intse.settings.groups import Settings
 from intse.settings.recipe import TOO_MANY_TO_UPDATE, Values
 
-PAPER_NETWORK_EFFORT = 14  # with no limit: on FB15k-237, what the paper's accuracy takes
+PAPER_NETWORK_EFFORT = 14  # with no limit: on FB15k-237, validation has levelled off by then
 _LEAST_TAUGHT = 1_000  # entities
 _LEAST_WORK = 200  # in steps at the usual width; with less, the trial would take most of the time
 _EXAMPLE_SECONDS = 7e-6  # in a run with no limit, at a speed of 1
@@ -99,6 +99,4 @@ def _teachers_penalty(size: GraphSize, effort: float) -> float:
 
 
 def _usual_taught_steps(size: GraphSize) -> int:
-    """More for entities with few facts, and for queries with many answers, which are slow to tell apart."""
-    passes = 5 * 3**size.sparseness * within(size.answers_per_query / 4, 1, 4) ** 0.5
-    return size.usual_steps(passes, _TAUGHT["batch_size"])
+    return size.usual_steps(5 * 3**size.sparseness, _TAUGHT["batch_size"])
