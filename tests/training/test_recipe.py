@@ -65,6 +65,15 @@ def test_a_query_with_fewer_answers_gives_the_teacher_a_stronger_penalty():
     ]
 
 
+def test_a_long_run_holds_its_teacher_back():
+    runs = [settings(14_500, 20, time_limit=seconds) for seconds in (0, 30, 3600)]
+    assert [(run.relation_loss, run.teacher_rate) for run in runs] == [
+        (0.9, 0.045),
+        (0.9, 0.045),
+        (3.8, 0.03),
+    ]
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_graphs_that_are_alike_get_rates_that_are_alike(seed):
     rng = np.random.default_rng(seed)

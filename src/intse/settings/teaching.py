@@ -5,6 +5,7 @@ from intse.settings.groups import Settings
 from intse.settings.recipe import TOO_MANY_TO_UPDATE, Values
 
 PAPER_NETWORK_EFFORT = 14  # with no limit: on FB15k-237, validation has levelled off by then
+_LONG_EFFORT = 2.5  # past which a teacher has time to overfit
 _LEAST_TAUGHT = 1_000  # entities
 _LEAST_WORK = 200  # in steps at the usual width; with less, the trial would take most of the time
 _EXAMPLE_SECONDS = 7e-6  # in a run with no limit, at a speed of 1
@@ -24,7 +25,6 @@ _TAUGHT: Values = {
     "micro_batches": 4,
     "candidates": 300,
     "optimizer": "adam",
-    "teacher_rate": 0.045,
     "beta2": 0.9,
     "weight_decay": 0.0,
     "embedding_decay": 0.0,
@@ -71,8 +71,8 @@ def with_teacher(size: GraphSize, effort: float, dimension: int | None = None) -
         "teacher_dimension": width,
         "dimension": dimension,
         "penalty": round(_teachers_penalty(size, effort), 3),
-        # With few relations to tell apart, there is little to learn from doing so.
-        "relation_loss": round(min(size.relations / 250, 1) ** 1.5, 1),
+        "relation_loss": round(_teachers_relation_loss(size, effort), 1),
+        "teacher_rate": round(0.045 / within(effort / _LONG_EFFORT, 1, 2.25) ** 0.5, 3),
     }
 
 
@@ -96,6 +96,12 @@ def _teachers_penalty(size: GraphSize, effort: float) -> float:
     """Queries with few answers are soon overfitted: less so among few entities, or in a short run."""
     lightening = min(size.entities / LARGE_ENTITIES, 1) * within(effort, 0.1, 1)
     return min(0.2 / size.answers_per_query, 0.08) * lightening**0.3
+
+
+def _teachers_relation_loss(size: GraphSize, effort: float) -> float:
+    """It slows a short run, and keeps a long one from overfitting. Few relations teach little."""
+    variety = min(size.relations / 250, 1)
+    return variety**1.5 * within(effort / _LONG_EFFORT, 1, 4.5) ** variety
 
 
 def _usual_taught_steps(size: GraphSize) -> int:
