@@ -23,7 +23,8 @@ _SHARED_WITH_TEACHER = (
     *("schedule", "embedding_decay"),
 )
 # Dropout rates are free to change; the rest decide what a parent's weights mean.
-_STRUCTURE = [item.name for item in fields(Architecture) if not item.name.endswith("_dropout")]
+_DROPOUTS = [name for name in SHAPING if name.endswith("_dropout")]
+_STRUCTURE = [item.name for item in fields(Architecture) if item.name not in _DROPOUTS]
 
 
 class ModelDefaults(Protocol):
@@ -99,7 +100,7 @@ def resolve(chosen: Chosen, given: Circumstances, models: Mapping[str, type[Mode
         if chosen.get("regime") == "1-n":  # a model's own loss may need the other regime
             decisions.append(Decision("the 1-n regime", {"loss": "softmax"}))
         if given.parent and given.parent.model == name:
-            decisions += _gentle_update(_combined(decisions), chosen, given.new_share)
+            decisions += _gentle_update(_combined(decisions), chosen, given.parent, given.new_share)
     else:
         decisions = [_published(name, model, preset, given.size)]
     decisions += _side_map(chosen, given, _combined(decisions))
@@ -203,11 +204,13 @@ def _prefers_side(chosen: Chosen, given: Circumstances) -> bool:
     return bool(given.side_kinds) and not chosen.get("side_trial", True) and chosen.get("side_units") != 0
 
 
-def _gentle_update(usual: Values, chosen: Chosen, new_share: float) -> list[Decision]:
+def _gentle_update(usual: Values, chosen: Chosen, parent: Settings, new_share: float) -> list[Decision]:
     """Unless the user asks for another length, which is a wish to train further."""
     gentle = recipe.for_update(usual, new_share)
     if _limits(chosen, gentle) != _limits({}, gentle):
         return []
+    # A taught network has never met dropout, and would spend these few steps getting used to it.
+    gentle |= {name: getattr(parent, name) for name in _DROPOUTS}
     return [Decision(f"a gentle update, as {new_share:.1%} of the facts are new", gentle)]
 
 
