@@ -171,10 +171,11 @@ def test_an_update_is_shorter_and_gentler_unless_a_limit_is_given():
     assert (further.steps, further.learning_rate) == (0, 0.01)
 
 
-def test_an_update_of_a_taught_run_stays_without_dropout_unless_it_trains_further():
+def test_an_update_of_a_taught_run_keeps_its_objective_unless_it_trains_further():
     given = Circumstances(FB15K_237, True, parent=settings(14_500, 20), new_share=0.04)
     update, further = (resolve(chosen, given, MODELS).settings for chosen in ({}, {"time_limit": 60}))
     assert (update.input_dropout, update.candidate_dropout, further.input_dropout) == (0, 0, 0.2)
+    assert (update.penalty, update.smoothing, further.penalty) == (given.parent.penalty, 0, 0)
 
 
 def test_a_setting_that_turns_the_teacher_off_is_named():

@@ -25,6 +25,7 @@ _SHARED_WITH_TEACHER = (
 # Dropout rates are free to change; the rest decide what a parent's weights mean.
 _DROPOUTS = [name for name in SHAPING if name.endswith("_dropout")]
 _STRUCTURE = [item.name for item in fields(Architecture) if item.name not in _DROPOUTS]
+_KEPT_IN_UPDATE = (*_DROPOUTS, "draw_power", "weight_power", "smoothing", "penalty", "relation_loss")
 
 
 class ModelDefaults(Protocol):
@@ -209,8 +210,8 @@ def _gentle_update(usual: Values, chosen: Chosen, parent: Settings, new_share: f
     gentle = recipe.for_update(usual, new_share)
     if _limits(chosen, gentle) != _limits({}, gentle):
         return []
-    # A taught network has never met dropout, and would spend these few steps getting used to it.
-    gentle |= {name: getattr(parent, name) for name in _DROPOUTS}
+    # Or these few steps would go on getting used to another objective, and would move every probability.
+    gentle |= {name: getattr(parent, name) for name in _KEPT_IN_UPDATE}
     return [Decision(f"a gentle update, as {new_share:.1%} of the facts are new", gentle)]
 
 
