@@ -90,7 +90,7 @@ class _Direction(nn.Module):
 @register("dmacm")
 class DMACM(ConvKB):
     published = {name: {**own, "dimension": 100, "filters": 128} for name, own in ConvKB.published.items()}
-    recipe = {**ConvKB.recipe, "dimension": 32, "negatives": 16}
+    recipe = {**ConvKB.recipe, "dimension": 32, "negatives": 16, "penalty": 0}
     reconstructed = True
     inverse_rows = True
 
