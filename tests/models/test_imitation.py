@@ -1,8 +1,12 @@
 """IntSE's first weights from a ComplEx, against that ComplEx's own scores."""
 
+import subprocess
+import sys
+
 import pytest
 import torch
 
+import intse
 from intse.models.bilinear import ComplEx
 from intse.models.imitation import imitate
 from intse.models.intse import IntSE
@@ -74,3 +78,12 @@ def test_a_teacher_that_has_learnt_nothing_gives_finite_scores():
 @pytest.mark.parametrize("changes", [{"filters": 7}, {"kernel": 1}, {"reshaping": "stacked"}], ids=str)
 def test_some_networks_have_no_room_for_the_products(changes):
     assert not Settings(**PLAIN | changes).can_imitate
+
+
+def test_it_works_when_imported_under_another_default_dtype(tmp_path):
+    program = (
+        "import sys, torch; torch.set_default_dtype(torch.float64); import intse, intse.models.imitation; "
+        "intse.train('countries', sys.argv[1], steps=4, teacher_dimension=8, dimension=8, evidence=False)"
+    )
+    subprocess.run([sys.executable, "-c", program, tmp_path], check=True)
+    assert intse.load(tmp_path).settings.holds_teacher

@@ -17,8 +17,8 @@ from intse.models.bilinear import ComplEx
 from intse.models.intse import IntSE
 from intse.models.randomness import drawing_from
 
-_TAPS = torch.tensor([[1.0, 1.0], [-1.0, -1.0], [1.0, -1.0], [-1.0, 1.0]])  # of x and y, for each filter
-_SIGNS = torch.tensor([1.0, 1.0, -1.0, -1.0])  # of each filter's share in xy
+_TAPS = (1.0, 1.0), (-1.0, -1.0), (1.0, -1.0), (-1.0, 1.0)  # of x and y, for each filter
+_SIGNS = 1.0, 1.0, -1.0, -1.0  # of each filter's share in xy
 _ACROSS, _DOWN = slice(0, 4), slice(4, 8)
 _BEND = 0.7  # the 1 above, as batch norm has divided x + y by √2
 # Batch norm undoes both sizes. They only set how far a step of Adam moves the weights.
@@ -58,7 +58,8 @@ def imitate(network: IntSE, teacher: ComplEx, facts: Tensor) -> None:
     _multiply_neighbours(network)
     projection = network.projection.weight.view(network.entities.dimension, *grid.shape, -1)
     projection[of_entity] = 0
-    product = _PROJECTION_SIZE * projection.shape[3] ** 0.5 * _SIGNS  # to outweigh the other channels' steps
+    size = _PROJECTION_SIZE * projection.shape[3] ** 0.5  # to outweigh the other channels' steps
+    product = size * projection.new_tensor(_SIGNS)
     projection[real, top, left, _ACROSS] = product  # ac
     projection[real, top + 1, left, _ACROSS] = -product  # −bd
     projection[imaginary, top, left, _DOWN] = product  # ad
@@ -79,8 +80,8 @@ def _multiply_neighbours(network: IntSE) -> None:
     filters = network.convolution.filters[:, 0]
     centre = filters.shape[1] // 2
     filters[: _DOWN.stop] = 0
-    filters[_ACROSS, centre, centre : centre + 2] = _TAPS
-    filters[_DOWN, centre : centre + 2, centre] = _TAPS
+    filters[_ACROSS, centre, centre : centre + 2] = filters.new_tensor(_TAPS)
+    filters[_DOWN, centre : centre + 2, centre] = filters.new_tensor(_TAPS)
     network.convolution.norm.bias[: _DOWN.stop] = -_BEND
     # The gate starts out the same for every channel.
     for weight in list(network.gate.parameters())[-2:]:
