@@ -19,6 +19,7 @@ SHAPES = {
     "wider than the grid": {"dimension": 8, "filters": 4, "kernel": 9},
     "in column blocks": {"dimension": 32, "filters": 96, "kernel": 5},
     "in column blocks, zero padded": {"dimension": 24, "filters": 96, "kernel": 5, "padding": "zero"},
+    "a strip": {"dimension": 80, "grid_height": 4, "filters": 4, "kernel": 3},
     "stacked": {"dimension": 18, "filters": 6, "kernel": 3, "reshaping": "stacked", "padding": "zero"},
     "unpadded": {"dimension": 15, "filters": 4, "kernel": 3, "padding": "none"},
     "unpadded, in column blocks": {"dimension": 50, "filters": 96, "kernel": 3, "padding": "none"},
@@ -148,3 +149,10 @@ def test_pytorchs_private_onednn_product_is_still_there(monkeypatch):
     monkeypatch.setattr(products, "_suits_onednn", lambda *_: True)
     inputs, weight, bias = torch.randn(40, 8), torch.randn(50, 8), torch.randn(50)
     torch.testing.assert_close(products.linear(inputs, weight, bias), inputs @ weight.T + bias)
+
+
+def test_a_grid_of_a_given_height_must_hold_every_cell_and_the_kernel():
+    assert grid_for(240, 3, "circular", rows=4) == (4, 120)
+    for dimension, kernel in ((101, 3), (240, 11)):
+        with pytest.raises(IntseError, match="grid_height 4"):
+            grid_for(dimension, kernel, "circular", rows=4)

@@ -33,7 +33,7 @@ def scores_of_both(teacher, **changes):
     wanted, settings = teacher(entities, relations), Settings(**PLAIN | changes)
     assert settings.can_imitate
     network = IntSE(*SIZES, settings)
-    imitate(network, teacher, torch.stack([entities, relations, wanted.argmax(1)], 1))
+    imitate(network, teacher, torch.stack([entities, relations, wanted.argmax(1)], 1), settings.is_strip)
     return network.eval()(entities, relations).detach(), wanted
 
 
@@ -49,6 +49,9 @@ def unexplained(found, wanted):
         {"dimension": 50},  # wider than the teacher
         {"dimension": 45},  # a grid of 9×10
         {"permutations": 2},
+        {"grid_height": 4, "filters": 4},
+        {"grid_height": 4, "filters": 5, "dimension": 80, "kernel": 5},  # in column blocks
+        {"grid_height": 4, "padding": "zero"},  # its columns are no rings
         *({"attention": name} for name in ("none", "eca", "eca-prime", "senet")),
     ],
     ids=str,
@@ -75,7 +78,11 @@ def test_a_teacher_that_has_learnt_nothing_gives_finite_scores():
     assert scores_of_both(teacher)[0].isfinite().all()
 
 
-@pytest.mark.parametrize("changes", [{"filters": 7}, {"kernel": 1}, {"reshaping": "stacked"}], ids=str)
+@pytest.mark.parametrize(
+    "changes",
+    [{"filters": 7}, {"filters": 3, "grid_height": 4}, {"kernel": 1}, {"reshaping": "stacked"}],
+    ids=str,
+)
 def test_some_networks_have_no_room_for_the_products(changes):
     assert not Settings(**PLAIN | changes).can_imitate
 

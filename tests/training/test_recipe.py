@@ -28,13 +28,13 @@ def test_a_step_is_the_same_size_at_a_hundred_thousand_entities_and_a_million(fa
 
 def test_the_teacher_is_as_wide_as_the_work_for_each_fact_allows():
     runs = [settings(14_500, 20, time_limit=seconds) for seconds in (1, 10, 0, 200, 3600)]
-    assert [run.teacher_dimension for run in runs] == [0, 162, 242, 512, 1568]
-    assert [run.dimension for run in runs[1:]] == [162, 242, 512, 512]
+    assert [run.teacher_dimension for run in runs] == [0, 176, 240, 752, 1024]
+    assert [run.dimension for run in runs[1:]] == [176, 240, 752, 1024]
     assert settings(14_500, 20, speed=10, time_limit=1) == replace(runs[1], time_limit=1)
     assert [settings(entities, 20).teacher_dimension for entities in (900, 2000, 50_000, 90_000)] == [
         0,
         512,
-        242,
+        240,
         0,
     ]
 
@@ -46,14 +46,34 @@ def test_the_teacher_is_as_wide_as_the_work_for_each_fact_allows():
         ({"dimension": 128}, 0.65),
         ({"teacher_dimension": 1000}, 0.65),
         ({"last_relu": True}, 0.65),
-        ({"filters": 4}, 0.5),
+        ({"filters": 3}, 0.5),
         ({"model": "conve", "teacher_dimension": 242}, 0.5),
-        ({"time_limit": 25}, 0.86),  # the network's steps take five times as long
+        ({"time_limit": 25}, 0.92),  # the network's steps take three times as long
     ],
     ids=str,
 )
 def test_a_network_that_starts_with_less_of_the_teacher_gets_more_of_the_budget(chosen, share):
     assert settings(14_500, 20, **chosen).teacher_share == share
+
+
+@pytest.mark.parametrize(
+    ("chosen", "shape"),
+    [
+        ({}, (4, 4)),
+        ({"dimension": 128}, (4, 4)),
+        ({"filters": 16}, (4, 16)),
+        ({"dimension": 101}, (0, 8)),
+        ({"kernel": 11}, (0, 8)),
+        ({"padding": "zero"}, (0, 8)),
+        ({"grid_height": 0}, (0, 8)),
+        ({"preset": "paper-network"}, (0, 96)),
+    ],
+    ids=str,
+)
+def test_a_taught_network_is_a_strip_unless_that_would_keep_it_from_imitating(chosen, shape):
+    run = settings(14_500, 20, **chosen)
+    assert (run.grid_height, run.filters) == shape
+    assert run.can_imitate
 
 
 def test_a_query_with_fewer_answers_gives_the_teacher_a_stronger_penalty():
@@ -69,8 +89,8 @@ def test_a_long_run_holds_its_teacher_back():
     runs = [settings(14_500, 20, time_limit=seconds) for seconds in (0, 30, 3600)]
     assert [(run.relation_loss, run.teacher_rate) for run in runs] == [
         (0.9, 0.045),
-        (0.9, 0.045),
-        (3.8, 0.03),
+        (0.9, 0.04),
+        (3.8, 0.01),
     ]
 
 
@@ -102,7 +122,7 @@ def test_the_papers_network_is_trained_by_our_recipe():
 
 def test_with_no_limit_a_gpu_does_more_in_whole_batches_and_every_cpu_the_same():
     cpu, gpu = settings(15_000, 20), settings(15_000, 20, speed=4, on_gpu=True)
-    assert (gpu.steps, gpu.teacher_dimension) == (2 * cpu.steps, 512)
+    assert (gpu.steps, gpu.teacher_dimension) == (2 * cpu.steps, 480)
     assert (cpu.micro_batches, gpu.micro_batches) == (4, 1)
     assert settings(15_000, 20, speed=0.3) == cpu
 
@@ -150,14 +170,14 @@ def test_restating_any_default_changes_nothing(chosen, more):
 
 @pytest.mark.parametrize("optimizer", ["adam", "muon"])
 def test_the_networks_optimiser_does_not_decide_on_the_teacher(optimizer):
-    assert settings(15_000, 20, time_limit=600, optimizer=optimizer).teacher_dimension == 1250
+    assert settings(15_000, 20, time_limit=600, optimizer=optimizer).teacher_dimension == 1024
 
 
 def test_each_value_is_recorded_under_the_reason_that_decided_it():
     resolution = resolve({"time_limit": 600, "filters": 5}, Circumstances(FB15K_237, True), MODELS)
     graph, _, teacher, user = resolution.decisions
     assert (graph.reason, graph.values["loss"]) == ("the recipe for the graph's size and density", "softmax")
-    assert (teacher.reason, teacher.values["dimension"]) == ("a teacher, sized to the budget", 512)
+    assert (teacher.reason, teacher.values["dimension"]) == ("a teacher, sized to the budget", 1024)
     assert (user.reason, user.values) == ("your choices", {"time_limit": 600, "filters": 5, "steps": 0})
     recorded = [pair for decision in resolution.decisions for pair in decision.values.items()]
     assert len(recorded) == len(dict(recorded))

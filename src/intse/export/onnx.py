@@ -52,11 +52,8 @@ class _PlainConvolution(nn.Module):
     def __init__(self, original: Convolution) -> None:
         super().__init__()
         self.filters, self.norm = original.filters, original.norm
-        rows = original.row_padding
-        is_padded, wraps_round = rows.shape[0] > rows.shape[1], bool(rows[0].any())
-        padding = ("circular" if wraps_round else "zero") if is_padded else "none"
         kernel = self.filters.shape[-1]
-        self.rows, self.columns = rows, padding_matrix(original.column_taps.shape[1], kernel, padding)
+        self.rows, self.columns = (padding_matrix(size, kernel, original.padding) for size in original.grid)
 
     def forward(self, boards: Tensor) -> tuple[Tensor, Tensor]:
         count = boards.shape[0]

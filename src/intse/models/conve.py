@@ -20,5 +20,5 @@ class ConvE(InteractE):
     published = {"fb": {**PUBLISHED_WN, "hidden_dropout": 0.5}, "wn": PUBLISHED_WN}
     # Stacked embeddings meet only along one seam, and learn little of each other without the last ReLU.
     recipe = {"filters": 8, "kernel": 3, "last_relu": True}
-    defining = {"reshaping": "stacked", "padding": "none", "attention": "none"}
+    defining = {"reshaping": "stacked", "grid_height": 0, "padding": "none", "attention": "none"}
     grid_shape = staticmethod(two_upright_grids)

@@ -1,14 +1,18 @@
 """Weights under which IntSE scores much as a trained ComplEx does. Distillation starts from them.
 
-Each 2×2 block of the checkered grid takes one complex number of the entity, a + bi, and one of the relation,
+Four cells of the checkered grid take one complex number of the entity, a + bi, and one of the relation,
 c + di. Their product is (ac − bd) + (ad + bc)i, and each of its four terms is of two neighbouring cells:
 
-    a c
-    d b
+    a c    in a 2×2 block    a    or in a column of a strip, where circular
+    d b                      c    padding puts a below d
+                             b
+                             d
 
-Four filters multiply a cell x by the cell y on its right, and four more by the cell below. They use
-4xy = (x + y)² − (x − y)², where ReLU(z − 1) + ReLU(−z − 1) stands in for the square of z.
+Four filters multiply a cell x by the cell y below it. A block needs four more, for the cell on its right.
+They use 4xy = (x + y)² − (x − y)², where ReLU(z − 1) + ReLU(−z − 1) stands in for the square of z.
 """
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -19,7 +23,7 @@ from intse.models.randomness import drawing_from
 
 _TAPS = (1.0, 1.0), (-1.0, -1.0), (1.0, -1.0), (-1.0, 1.0)  # of x and y, for each filter
 _SIGNS = 1.0, 1.0, -1.0, -1.0  # of each filter's share in xy
-_ACROSS, _DOWN = slice(0, 4), slice(4, 8)
+_DOWN, _ACROSS = slice(0, 4), slice(4, 8)
 _BEND = 0.7  # the 1 above, as batch norm has divided x + y by √2
 # Batch norm undoes both sizes. They only set how far a step of Adam moves the weights.
 _ROW_SIZE, _PROJECTION_SIZE = 0.27, 1.4
@@ -27,24 +31,40 @@ _RELU_MARGIN = 1  # standard deviation
 _FACTS_FOR_NORMS = 1024
 
 
+class _Wiring(NamedTuple):
+    """Cells are numbered row by row, and there is one of each kind for every complex number."""
+
+    cells: Tensor  # of a, b, c and d
+    terms: list[tuple[Tensor, slice]]  # the cells and the filters that make ac, bd, ad and bc
+
+
+def _wiring(height: int, width: int, is_strip: bool) -> _Wiring:
+    grid = torch.arange(height * width).view(height, width)
+    if is_strip:
+        grid[:, 1::2] = grid[:, 1::2].roll(-1, 0)  # every other column starts with the relation
+        a, c, b, d = grid
+        return _Wiring(torch.stack([a, b, c, d]), [(a, _DOWN), (b, _DOWN), (d, _DOWN), (c, _DOWN)])
+    grid = grid[: height // 2 * 2, : width // 2 * 2]
+    a, c, d, b = (grid[top::2, left::2].flatten() for top in (0, 1) for left in (0, 1))
+    return _Wiring(torch.stack([a, b, c, d]), [(a, _ACROSS), (d, _ACROSS), (a, _DOWN), (c, _DOWN)])
+
+
 @torch.no_grad()
-def imitate(network: IntSE, teacher: ComplEx, facts: Tensor) -> None:
+def imitate(network: IntSE, teacher: ComplEx, facts: Tensor, is_strip: bool) -> None:
     """The network is new, and `facts` are a sample in both directions.
 
     Of a wider teacher, the complex numbers that add most to those facts' scores are kept.
     """
     heads, relations = teacher.entities(facts[:, 0]), teacher.relations(facts[:, 1])
     queries = teacher.query(heads, relations)
-    grid = network.places[0]
+    wiring = _wiring(*network.convolution.grid, is_strip)
     merits = _by_complex_number(queries * teacher.entities(facts[:, 2]))
-    kept = merits.argsort(descending=True)[: grid[1::2, 1::2].numel()]
+    kept = merits.argsort(descending=True)[: wiring.cells.shape[1]]
     columns = torch.cat([kept, kept + len(merits)])
 
-    blocks, per_row = torch.arange(len(kept)), grid.shape[1] // 2
-    top, left = 2 * (blocks // per_row), 2 * (blocks % per_row)
-    real, imaginary = grid[top, left], grid[top + 1, left + 1]
+    real, imaginary, *of_relation_parts = network.places[0].flatten()[wiring.cells[:, : len(kept)]]
     of_entity = torch.cat([real, imaginary])
-    of_relation = torch.cat([grid[top, left + 1], grid[top + 1, left]]) - network.entities.dimension
+    of_relation = torch.cat(of_relation_parts) - network.entities.dimension
 
     entity_scales, relation_scales = (
         _ROW_SIZE / _by_complex_number(vectors**2)[kept].sqrt().clamp(min=1e-6).repeat(2)
@@ -55,15 +75,13 @@ def imitate(network: IntSE, teacher: ComplEx, facts: Tensor) -> None:
     network.entities.initialise(lambda rows: rows.index_copy_(1, of_entity, entity_rows))
     network.relations.initialise(lambda rows: rows.index_copy_(1, of_relation, relation_rows))
 
-    _multiply_neighbours(network)
-    projection = network.projection.weight.view(network.entities.dimension, *grid.shape, -1)
+    _multiply_neighbours(network, is_strip)
+    projection = network.projection.weight.view(network.entities.dimension, network.places[0].numel(), -1)
     projection[of_entity] = 0
-    size = _PROJECTION_SIZE * projection.shape[3] ** 0.5  # to outweigh the other channels' steps
-    product = size * projection.new_tensor(_SIGNS)
-    projection[real, top, left, _ACROSS] = product  # ac
-    projection[real, top + 1, left, _ACROSS] = -product  # −bd
-    projection[imaginary, top, left, _DOWN] = product  # ad
-    projection[imaginary, top, left + 1, _DOWN] = product  # bc
+    size = _PROJECTION_SIZE * projection.shape[2] ** 0.5  # to outweigh the other channels' steps
+    sums = (real, 1), (real, -1), (imaginary, 1), (imaginary, 1)  # ac − bd, and ad + bc
+    for (outputs, sign), (cells, filters) in zip(sums, wiring.terms, strict=True):
+        projection[outputs, cells[: len(kept)], filters] = sign * size * projection.new_tensor(_SIGNS)
 
     # The numbers that are kept make up for some of the score of those that are not.
     boost = (len(merits) / len(kept)) ** 0.7
@@ -76,13 +94,14 @@ def _by_complex_number(values: Tensor) -> Tensor:
     return values.unflatten(1, (2, -1)).mean((0, 1))
 
 
-def _multiply_neighbours(network: IntSE) -> None:
+def _multiply_neighbours(network: IntSE, is_strip: bool) -> None:
     filters = network.convolution.filters[:, 0]
-    centre = filters.shape[1] // 2
-    filters[: _DOWN.stop] = 0
-    filters[_ACROSS, centre, centre : centre + 2] = filters.new_tensor(_TAPS)
+    centre, used = filters.shape[1] // 2, _DOWN.stop if is_strip else _ACROSS.stop
+    filters[:used] = 0
     filters[_DOWN, centre : centre + 2, centre] = filters.new_tensor(_TAPS)
-    network.convolution.norm.bias[: _DOWN.stop] = -_BEND
+    if not is_strip:
+        filters[_ACROSS, centre, centre : centre + 2] = filters.new_tensor(_TAPS)
+    network.convolution.norm.bias[:used] = -_BEND
     # The gate starts out the same for every channel.
     for weight in list(network.gate.parameters())[-2:]:
         weight.zero_()

@@ -20,7 +20,7 @@ from intse.models.parts.norm import BoardNorm
 from intse.models.registry import register
 from intse.settings import Architecture
 
-_OF_INTERACTE = (*COMMON_SETTINGS, "reshaping", "padding", "permutations", "attention")
+_OF_INTERACTE = (*COMMON_SETTINGS, "reshaping", "grid_height", "padding", "permutations", "attention")
 _WN18RR = {
     "regime": "1-n",
     "learning_rate": 0.001,
@@ -46,7 +46,7 @@ class IntSE(ConvolutionalModel):
             raise IntseError("Stacked reshaping shuffles nothing, so it needs permutations=1.")
         if settings.attention == "sknet" and settings.padding == "none":
             raise IntseError("SKNet's two branches need maps of one size, so padding cannot be none.")
-        grid = grid_for(dimension, settings.kernel, settings.padding, self.grid_shape)
+        grid = grid_for(dimension, settings.kernel, settings.padding, self.grid_shape, settings.grid_height)
         self.register_buffer("places", LAYOUTS[settings.reshaping](*grid, boards))
         self.input_norm = BoardNorm(boards)
         self.input_dropout = Dropout(settings.input_dropout)

@@ -26,6 +26,7 @@ class Architecture(Group):
     filters: int = setting(96, "Convolution filters.", 1, 4096)
     kernel: int = setting(9, "A filter's side; odd.", 1, 31)
     reshaping: Literal["checkered", "stacked"] = setting("checkered", "How the embeddings fill the grid.")
+    grid_height: int = setting(0, "Rows of that grid; 0 makes it as square as it can be.", 0, MAX_DIMENSION)
     padding: Literal["circular", "zero", "none"] = setting("circular", "What a filter reads past the edge.")
     attention: Literal["lpsenet", "senet", "eca", "eca-prime", "sknet", "spatial", "none"] = setting(
         "lpsenet", "The gate on the feature maps."
@@ -44,10 +45,17 @@ class Architecture(Group):
     candidate_dropout: float = share(0.0, "Dropout on the candidates' embeddings.")
 
     @property
+    def is_strip(self) -> bool:
+        """Whether each column of the grid is a ring of four cells, which halves the filters that imitate."""
+        return self.grid_height == 4 and self.padding == "circular"
+
+    @property
     def can_imitate(self) -> bool:
         """Whether `models/imitation.py` can make this network score as a ComplEx does."""
         has_blocks = self.model in ("intse", "interacte") and self.reshaping == "checkered"
-        has_filters = self.filters >= 8 and self.kernel > 1 and self.padding != "none"
+        has_filters = (
+            self.filters >= (4 if self.is_strip else 8) and self.kernel > 1 and self.padding != "none"
+        )
         return has_blocks and has_filters and self.attention not in ("sknet", "spatial")
 
 

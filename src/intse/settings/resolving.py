@@ -91,9 +91,10 @@ def resolve(chosen: Chosen, given: Circumstances, models: Mapping[str, type[Mode
     preset, teacher = chosen.get("preset", Settings.preset), 0
     if preset in _OUR_TRAINING:
         network = {} if preset == "default" else _papers_network(name, model, given.size)
-        teacher, why_none = _default_teacher(name, chosen, given, network)
+        untaught, taught = recipe.for_graph(given.size), _with_teacher(chosen, given, network)
+        teacher, why_none = _default_teacher(name, chosen, given, untaught | taught)
         decisions = [
-            *_recipe(chosen, given, teacher, network),
+            *_recipe(untaught, taught if chosen.get("teacher_dimension", teacher) else {}, given.on_gpu),
             *why_none,
             Decision(f"{name}'s own recipe", {**model.recipe}),
             Decision("the published network", network),
@@ -137,12 +138,18 @@ def _refuse_ignored(name: str, model: type[ModelDefaults], chosen: Chosen, usual
             raise IntseError(f"{name} has no use for {setting}, so leave that setting out.")
 
 
-def _recipe(chosen: Chosen, given: Circumstances, teacher: int, network: Values) -> list[Decision]:
-    decisions = [Decision("the recipe for the graph's size and density", recipe.for_graph(given.size))]
-    if chosen.get("teacher_dimension", teacher):
-        taught = teaching.with_teacher(given.size, _effort(chosen, given), network.get("dimension"))
+def _with_teacher(chosen: Chosen, given: Circumstances, network: Values) -> Values:
+    on_strip = not given.parent and teaching.suits_a_strip({**network, **chosen})
+    return teaching.with_teacher(
+        given.size, _effort(chosen, given), network.get("dimension"), on_strip=on_strip
+    )
+
+
+def _recipe(untaught: Values, taught: Values, on_gpu: bool) -> list[Decision]:
+    decisions = [Decision("the recipe for the graph's size and density", untaught)]
+    if taught:
         decisions.append(Decision("a teacher, sized to the budget", taught))
-    if given.on_gpu:
+    if on_gpu:
         decisions.append(Decision("whole batches for a GPU", recipe.for_gpu(_combined(decisions))))
     return decisions
 
@@ -179,9 +186,9 @@ def _side_map(chosen: Chosen, given: Circumstances, usual: Values) -> list[Decis
 
 
 def _default_teacher(
-    model: str, chosen: Chosen, given: Circumstances, network: Values
+    model: str, chosen: Chosen, given: Circumstances, usual: Values
 ) -> tuple[int, list[Decision]]:
-    """Its width. Where that is 0 and a user would have expected one, the reason too."""
+    """Its width, given the `usual` settings of a taught run. For an unexpected 0, the reason too."""
     effort = _effort(chosen, given)
     # Its trial needs validation facts, and a new teacher would undo what a parent knows.
     is_possible = model == Settings.model and given.can_validate and not given.parent
@@ -189,7 +196,6 @@ def _default_teacher(
         return 0, []
     if given.teacher_suits is False:
         return 0, [_Finding("no teacher, which did badly in a trial", {})]
-    usual = recipe.for_graph(given.size) | teaching.with_teacher(given.size, effort, network.get("dimension"))
     changed = [name for name in _SHARED_WITH_TEACHER if chosen.get(name, usual[name]) != usual[name]]
     if changed and "teacher_dimension" not in chosen:
         return 0, [_Finding(f"no teacher, as it would share your {changed[0]}", {})]

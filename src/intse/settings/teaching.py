@@ -1,7 +1,10 @@
 """The recipe with a teacher, which follows the graph's statistics and the work that the budget buys."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from intse.settings.graph_size import LARGE_ENTITIES, GraphSize, filling_a_square, within
-from intse.settings.groups import Settings
+from intse.settings.groups import SHAPING, Architecture, Settings
 from intse.settings.recipe import TOO_MANY_TO_UPDATE, Values
 
 PAPER_NETWORK_EFFORT = 14  # with no limit: on FB15k-237, validation has levelled off by then
@@ -9,14 +12,18 @@ _LONG_EFFORT = 2.5  # past which a teacher has time to overfit
 _LEAST_TAUGHT = 1_000  # entities
 _LEAST_WORK = 200  # in steps at the usual width; with less, the trial would take most of the time
 _EXAMPLE_SECONDS = 7e-6  # in a run with no limit, at a speed of 1
-_USUAL_WIDTH, _FEW_ENTITIES = 242, 9_000  # with no limit; fewer entities afford more
+_USUAL_WIDTH, _FEW_ENTITIES = 240, 9_000  # with no limit; fewer entities afford more
 _LARGEST_TEACHER = 5e7  # numbers in its table
-_WIDEST_NETWORK = 512  # a wider one would answer slowly
+_WIDEST_TEACHER = 1568
+_WIDEST_STRIP, _WIDEST_SQUARE = 1024, 512  # a wider network would answer slowly
+# The cheapest network that can imitate a teacher. Its rows are convolved in blocks, which must divide them.
+_STRIP: Values = {"grid_height": 4, "filters": 4, "kernel": 3}
+_STRIP_MULTIPLE = 16
 
 # The teacher's scores cannot be overfitted as facts can, so the network needs no dropout.
 _TAUGHT: Values = {
     **{f"{name}_dropout": 0.0 for name in ("input", "gate", "channel", "hidden", "candidate")},
-    "filters": 8,  # the least with which it can imitate the teacher
+    "filters": 8,  # the least with which a square grid can imitate the teacher
     "kernel": 3,
     "draw_power": 1.0,
     "weight_power": 0.0,
@@ -57,23 +64,39 @@ def teachers_lead(effort: float) -> float:
     return 1 + within(0.03 * effort**0.5, 0, 0.15)
 
 
-def with_teacher(size: GraphSize, effort: float, dimension: int | None = None) -> Values:
+def suits_a_strip(fixed: Mapping[str, Any]) -> bool:
+    """Whether the network can be one, given the settings that the user or the paper has fixed."""
+    shape = {name: value for name, value in fixed.items() if name in ("model", "dimension", *SHAPING)}
+    network = Architecture(**{"dimension": _STRIP_MULTIPLE, **_STRIP, **shape})
+    fits = network.kernel == _STRIP["kernel"] and network.dimension % _STRIP_MULTIPLE == 0
+    return fits and network.is_strip and network.can_imitate
+
+
+def with_teacher(size: GraphSize, effort: float, dimension: int | None, *, on_strip: bool) -> Values:
     """More effort goes half to more steps, and half to more width. `dimension` is the network's, if fixed."""
     # A teacher's width slows no answer if the network's is fixed.
     room = max(_FEW_ENTITIES / size.entities, 1) * (1.4 if dimension else 1)
-    affordable = _USUAL_WIDTH * (effort * room) ** 0.5
-    width = filling_a_square(within(affordable, 128, min(1568, _LARGEST_TEACHER / size.entities)))
-    dimension = dimension or min(width, _WIDEST_NETWORK)
+    widest = min(_WIDEST_TEACHER, _LARGEST_TEACHER / size.entities)
+    affordable = within(_USUAL_WIDTH * (effort * room) ** 0.5, 128, widest)
+    if on_strip:
+        width = _STRIP_MULTIPLE * round(affordable / _STRIP_MULTIPLE)
+    else:
+        width = filling_a_square(affordable)
+    dimension = dimension or min(width, _WIDEST_STRIP if on_strip else _WIDEST_SQUARE)
     # A narrower network has much to learn, which only a far wider teacher repays.
     width = width if width >= 2 * dimension else min(width, dimension // 2 * 2)
-    return _TAUGHT | {
-        "steps": round(_usual_taught_steps(size) * effort**0.5),
-        "teacher_dimension": width,
-        "dimension": dimension,
-        "penalty": round(_teachers_penalty(size, effort), 3),
-        "relation_loss": round(_teachers_relation_loss(size, effort), 1),
-        "teacher_rate": round(0.045 / within(effort / _LONG_EFFORT, 1, 2.25) ** 0.5, 3),
-    }
+    return (
+        _TAUGHT
+        | (_STRIP if on_strip else {})
+        | {
+            "steps": round(_usual_taught_steps(size) * effort**0.5),
+            "teacher_dimension": width,
+            "dimension": dimension,
+            "penalty": round(_teachers_penalty(size, effort), 3),
+            "relation_loss": round(_teachers_relation_loss(size, effort), 1),
+            "teacher_rate": round(0.045 / max(effort, 1) ** 0.3, 3),
+        }
+    )
 
 
 def for_distillation(settings: Settings, has_parent: bool) -> Values:
@@ -81,7 +104,7 @@ def for_distillation(settings: Settings, has_parent: bool) -> Values:
     if has_parent or not settings.can_imitate:
         share_of_steps, rate = 0.5, 0.01
     else:
-        share_of_steps, rate = (0.03, 0.003) if settings.holds_teacher else (0.35, 0.006)
+        share_of_steps, rate = (0.03, 0.001) if settings.holds_teacher else (0.35, 0.006)
     work = share_of_steps * (in_teachers_steps(settings) if settings.time_limit else 1)
     share = (1 - share_of_steps) / (1 - share_of_steps + work)
     return {"teacher_share": max(round(share, 2), 0.1), "learning_rate": rate}

@@ -57,7 +57,7 @@ def started_from_teacher(teacher: Arrays, data: TrainingData, settings: Settings
         assert isinstance(model, IntSE)
         assert isinstance(trained, ComplEx)
         sample = np.random.default_rng(settings.seed).choice(data.train, _SAMPLE_FACTS)
-        imitate(model, trained, torch.from_numpy(both_directions(sample, data.sizes[1])))
+        imitate(model, trained, torch.from_numpy(both_directions(sample, data.sizes[1])), settings.is_strip)
     else:
         rows = _main_directions(trained.entities.vectors(), settings)
         model.entities.hold(rows, model.entities.biases())

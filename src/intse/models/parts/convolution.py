@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from intse.models.parts.norm import gain_and_shift, track
 from intse.models.parts.products import product
@@ -32,14 +33,21 @@ def _tap_pairs(taps: Tensor) -> Tensor:
 
 def _block_width(width: int, filters: int) -> int:
     """Columns computed by one product. Fewer waste less work on zeros, but the matrix must not get thin."""
-    return next((b for b in range(2, width) if width % b == 0 and b * filters >= 384), width)
+    least_rows = 384 if width <= 32 else 32  # a long row's zeros cost more than a thin matrix does
+    return next((b for b in range(2, width) if width % b == 0 and b * filters >= least_rows), width)
+
+
+def _sources(rows: Tensor, columns: Tensor) -> Tensor:
+    """For each cell of the padded grid, the cell that it copies. One past the last stands for zero."""
+    cell_count = rows.shape[1] * columns.shape[1]
+    sources = rows.argmax(1)[:, None] * columns.shape[1] + columns.argmax(1)
+    return sources.where(rows.any(1)[:, None] & columns.any(1), cell_count)
 
 
 class Convolution(nn.Module):
     """The same filters over each board, to (height, width, boards · filters, batch) and its channel means."""
 
-    row_padding: Tensor
-    column_blocks: Tensor
+    sources: Tensor
     band: Tensor
     row_taps: Tensor
     column_taps: Tensor
@@ -56,14 +64,15 @@ class Convolution(nn.Module):
         self.height, self.width = row_taps.shape[1], column_taps.shape[1]
         self.map_size = self.height * self.width * boards * filters
         block = _block_width(self.width, filters)
-        span = block + kernel - 1
-        if block == self.width:
-            column_blocks, band = torch.eye(grid[1])[None], column_taps
+        self.grid, self.padding = grid, padding
+        if block == self.width:  # then the band pads the columns itself
+            sources, band = _sources(rows, torch.eye(grid[1]))[None], column_taps
         else:
-            column_blocks, band = columns.unfold(0, span, block).mT, taps_of(torch.eye(span), kernel)
+            span = block + kernel - 1
+            sources = _sources(rows, columns).unfold(1, span, block).transpose(0, 1)
+            band = taps_of(torch.eye(span), kernel)
         constants = {
-            "row_padding": rows,
-            "column_blocks": column_blocks,  # (block, column that it reads, source column)
+            "sources": sources,  # (block, padded row, column that the block reads)
             "band": band,  # (tap, column of a block, column that the block reads)
             "row_taps": row_taps.mean(1),
             "column_taps": column_taps.mean(1),
@@ -75,15 +84,14 @@ class Convolution(nn.Module):
 
     def forward(self, boards: Tensor) -> tuple[Tensor, Tensor]:
         """`boards` is (board, height, width, batch), in the precision to work in."""
-        count, _, width, batch = boards.shape
+        count = boards.shape[0]
         gain, shifts = gain_and_shift(self.norm, *self._statistics(boards))
         shifts = shifts.view(count, -1)
         filters = gain.view(count, -1, 1, 1) * self.filters[:, 0]
 
         parts = []
         for board, board_filters, shift in zip(boards, filters, shifts, strict=True):
-            strips = (self.row_padding @ board.flatten(1)).view(-1, width, batch)
-            strips = strips[None] if len(self.column_blocks) == 1 else self.column_blocks[:, None] @ strips
+            strips = F.embedding(self.sources, F.pad(board.flatten(0, 1), (0, 0, 0, 1)))
             banded = torch.einsum("cab,bjx->jcax", board_filters, self.band).flatten(2).flatten(0, 1)
             parts.append(_Rows.apply(strips, banded.to(strips.dtype), shift, self.height))
         if count == 1:

@@ -49,12 +49,22 @@ def two_upright_grids(dimension: int) -> tuple[int, int]:
 
 
 def grid_for(
-    dimension: int, kernel: int, padding: str, shape: Callable[[int], tuple[int, int]] = shared_grid
+    dimension: int,
+    kernel: int,
+    padding: str,
+    shape: Callable[[int], tuple[int, int]] = shared_grid,
+    rows: int = 0,
 ) -> tuple[int, int]:
-    """Height and width of the grid, if the filters fit on it."""
+    """Height and width of the grid, if the filters fit on it. `rows` overrules the usual `shape`."""
     if kernel % 2 == 0:
         raise IntseError(f"kernel must be odd: try {kernel - 1} or {kernel + 1}.")
     least = kernel if padding == "none" else kernel // 2
+    if rows:
+        if 2 * dimension % rows or min(rows, 2 * dimension // rows) < least:
+            raise IntseError(
+                f"grid_height {rows} must divide {2 * dimension} cells into a grid that kernel {kernel} fits."
+            )
+        return rows, 2 * dimension // rows
     height, width = shape(dimension)
     if min(height, width) < least:
         fitting = [size for size in range(2, MAX_DIMENSION + 1) if min(shape(size)) >= least]

@@ -11,7 +11,7 @@ _HAS_ONEDNN = torch.backends.mkldnn.is_available()
 _HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 # oneDNN builds a kernel for each new shape, which a small product does not repay.
 _LEAST_ROWS, _LEAST_WORK = 32, 2**22
-_LARGE_TABLE = 2**23  # values; against a few rows, MKL reads them at a quarter of the memory's speed
+_LARGE_TABLE = 2**21  # values; against a few rows, MKL reads them at as little as a quarter of the speed
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
