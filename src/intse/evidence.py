@@ -50,6 +50,7 @@ class Evidence:
 def fit_evidence(
     scorer: Scorer,
     graph: Graph,
+    statistics: GraphStatistics,
     ranks: Arrays,
     settings: Settings,
     *,
@@ -57,7 +58,7 @@ def fit_evidence(
     inherited: Arrays,
     progress: Progress,
 ) -> Evidence | None:
-    """Given the network's own `ranks`. None where nothing can be fitted."""
+    """Given the training facts' `statistics` and the network's own `ranks`. None if nothing can be fitted."""
     # A few new facts are a poor sample of a graph, so it takes half as many as the parent had to refit.
     inherits = bool(inherited) and 2 * len(graph.valid) < inherited["validation_facts"].item()
     if not (inherits or len(graph.valid)):
@@ -67,8 +68,9 @@ def fit_evidence(
         return None
 
     progress(Update("Counting paths", 0))
-    choices, mapped = choices_in(inherited) if inherits else {}, scorer.model.entities.is_mapped
-    statistics = GraphStatistics.of(graph, graph.train, choices, settings.seed, mapped)
+    if inherits:
+        mapped = scorer.model.entities.is_mapped
+        statistics = GraphStatistics.of(graph, graph.train, choices_in(inherited), settings.seed, mapped)
     counts = statistics.counts(in_threads)  # first, so that the memory that counting takes is given back
     if inherits:
         parents = CalibratedReranker.of(inherited, scorer, statistics)
@@ -95,14 +97,10 @@ def inheritance(reranker: Arrays, counts: Arrays, parent: Graph, graph: Graph) -
     return renumbered_reranker(reranker, new_ids, len(graph.relations)) | choices
 
 
-def refitted(
-    scorer: Scorer, graph: Graph, counts: Arrays, reranker: Arrays, seed: int
-) -> tuple[Arrays, Arrays]:
-    """The counts and the re-ranker, for a model that has now trained on every fact of the graph."""
-    statistics = GraphStatistics(graph.sizes, graph.facts, choices_in(counts), seed)
-    return statistics.counts(in_threads), CalibratedReranker.of(
-        reranker, scorer, statistics
-    ).after_refit().arrays()
+def refitted(scorer: Scorer, statistics: GraphStatistics, reranker: Arrays) -> tuple[Arrays, Arrays]:
+    """The counts and the re-ranker, for a model that has now trained on every fact."""
+    counts = statistics.counts(in_threads)
+    return counts, CalibratedReranker.of(reranker, scorer, statistics).after_refit().arrays()
 
 
 def _why_unaffordable(model: Model, graph: Graph) -> str | None:

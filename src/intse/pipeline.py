@@ -18,12 +18,15 @@ from intse.evaluation.scorer import Scorer
 from intse.graph.graph import Arrays, Graph
 from intse.hardware import (
     choose_device,
+    choose_precision,
     flushing_denormals,
     ordinary_torch,
 )
+from intse.models.side_map import mapped_entities
 from intse.models.texts import SIDE_INPUTS
 from intse.models.weights import as_tensors, restored_model
 from intse.progress import Progress, Update, silent
+from intse.rules.statistics import GraphStatistics
 from intse.settings.resolving import Chosen
 from intse.starting import planned, resumed, started
 from intse.storage import parts, replacing
@@ -38,6 +41,8 @@ from intse.training.distributed import world
 from intse.training.distributed.shard import Shard
 from intse.training.job import Job, Request
 from intse.training.trainer import Trained, fit, following_teacher, teach
+
+_MANY_FACTS = 1500  # to validate on; from here, the rounding of bfloat16 is lost in their noise
 
 
 @ordinary_torch()
@@ -69,7 +74,6 @@ def _run_stages(job: Job) -> None:
     """From whichever stage the record is at. Under `torchrun`, every process runs this."""
     state, load = job.record.state, job.checkpointer.load
     trained = Trained(load(parts.WEIGHTS) or load(parts.INITIAL), load(parts.CHECKPOINT))
-    ranks = load(parts.RANKS)
 
     if state.stage == "teach":
         trained = _train(teach, job, job.measured_graph, trained)
@@ -80,16 +84,8 @@ def _run_stages(job: Job) -> None:
         trained = _train(fit, job, job.measured_graph, trained)
         job.move_on("evaluate", {parts.WEIGHTS: trained.weights, parts.CHECKPOINT: trained.checkpoint})
 
-    if state.stage == "evaluate":
-        ranks = _evaluate(job, trained.weights)
-        job.move_on("calibrate", {parts.RANKS: ranks})
-
-    if state.stage == "calibrate":
-        with world.waiting_for_first():
-            is_wanted = job.settings.evidence and world.is_first()
-            fitted = _calibrate(job, trained.weights, ranks) if is_wanted else {}
-        first_of_refit: Stage = "reteach" if job.settings.teacher_dimension else "refit"
-        job.move_on(first_of_refit if job.record.refits else "done", fitted)
+    if state.stage in ("evaluate", "calibrate"):
+        _run_measuring_stages(job, trained.weights)
 
     if state.stage == "reteach":
         trained = _train(teach, job, job.whole_graph, trained)
@@ -105,6 +101,25 @@ def _run_stages(job: Job) -> None:
         job.move_on("done", {parts.WEIGHTS: trained.weights, parts.CHECKPOINT: {}, **updated})
 
 
+def _run_measuring_stages(job: Job, weights: Arrays) -> None:
+    statistics, ranks = _statistics(job, weights), job.checkpointer.load(parts.RANKS)
+    if job.record.state.stage == "evaluate":
+        ranks = _evaluate(job, weights, statistics)
+        job.move_on("calibrate", {parts.RANKS: ranks})
+
+    with world.waiting_for_first():
+        is_wanted = job.settings.evidence and world.is_first()
+        fitted = _calibrate(job, weights, statistics, ranks) if is_wanted else {}
+    del statistics  # saving takes about as much memory as they do
+    first_of_refit: Stage = "reteach" if job.settings.teacher_dimension else "refit"
+    job.move_on(first_of_refit if job.record.refits else "done", fitted)
+
+
+def _statistics(job: Job, weights: Arrays) -> GraphStatistics:
+    graph = job.measured_graph
+    return GraphStatistics.of(graph, graph.train, {}, job.settings.seed, mapped_entities(weights | job.side))
+
+
 def _train(stage: Callable[..., Trained], job: Job, graph: Graph, start: Trained) -> Trained:
     data = TrainingData.of(graph, job.settings.target, job.side.get(SIDE_INPUTS))
     return stage(data, start, job.checkpointer, job.device, job.progress)
@@ -118,7 +133,7 @@ def _following_teacher(job: Job, graph: Graph, taught: Trained) -> Trained:
     return taught
 
 
-def _evaluate(job: Job, weights: Arrays) -> Arrays:
+def _evaluate(job: Job, weights: Arrays, statistics: GraphStatistics) -> Arrays:
     """The network's own ranks of the held-out facts."""
     ranker: Callable[..., Ranks]
     if world.is_shared():
@@ -128,15 +143,16 @@ def _evaluate(job: Job, weights: Arrays) -> Arrays:
         model = restored_model(job.graph, job.settings, weights, job.device)
         ranker = partial(rank, Scorer.of_trained(model))
     most = affordable_facts(model, job.record.state.examples * example_values(model, job.settings))
-    return measure(ranker, job.measured_graph, most, job.progress)
+    return measure(ranker, job.measured_graph, statistics, most, job.progress)
 
 
-def _calibrate(job: Job, weights: Arrays, ranks: Arrays) -> dict[str, Arrays]:
+def _calibrate(job: Job, weights: Arrays, statistics: GraphStatistics, ranks: Arrays) -> dict[str, Arrays]:
     """The parts that hold evidence and probabilities. Empty if they cannot be fitted."""
     inherited = with_feature_weights(job.checkpointer.load(parts.INHERITED))
     fitted = evidence.fit_evidence(
         _whole_scorer(job, weights),
         job.measured_graph,
+        statistics,
         ranks,
         job.settings,
         refits=job.record.refits,
@@ -154,16 +170,21 @@ def _recount(job: Job, weights: Arrays) -> dict[str, Arrays]:
         return {}
     job.progress(Update("Counting paths", 0))
     reranker = migrated_reranker(job.checkpointer.load(parts.RERANKER), counts, len(job.graph.valid))
-    counts, reranker = evidence.refitted(
-        _whole_scorer(job, weights), job.graph, counts, reranker, job.settings.seed
+    measured = job.measured_graph
+    statistics = GraphStatistics(measured.sizes, measured.train, counts, job.settings.seed).grown_to(
+        job.whole_graph.train
     )
+    counts, reranker = evidence.refitted(_whole_scorer(job, weights), statistics, reranker)
     return {parts.COUNTS: counts, parts.RERANKER: reranker}
 
 
 def _whole_scorer(job: Job, weights: Arrays) -> Scorer:
     # A table that is shared out may not fit on one device.
     device = torch.device("cpu") if world.is_shared() else job.device
-    return Scorer.of_trained(restored_model(job.graph, job.settings, weights | job.side, device))
+    model = restored_model(job.graph, job.settings, weights | job.side, device)
+    if len(job.graph.valid) < _MANY_FACTS:
+        return Scorer.of_trained(model)
+    return Scorer.of_trained(model, getattr(torch, choose_precision(job.settings.precision, device)))
 
 
 @ordinary_torch()
@@ -179,7 +200,9 @@ def calibrate(
         record = replace(saved.record, settings=replace(saved.settings, evidence=True, **chosen))
         checkpointer = Checkpointer(record, folder.open(), saved.history)
         job = Job(saved.graph, checkpointer.load(parts.SIDE), checkpointer, choose_device(device), progress)
-        if not (fitted := _calibrate(job, saved.weights, _evaluate(job, saved.weights))):
+        statistics = _statistics(job, saved.weights)
+        ranks = _evaluate(job, saved.weights, statistics)
+        if not (fitted := _calibrate(job, saved.weights, statistics, ranks)):
             raise IntseError(f"Evidence could not be fitted for {saved.path}, which is unchanged.")
         job.checkpointer.save(fitted)
 

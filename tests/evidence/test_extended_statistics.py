@@ -5,7 +5,7 @@ import pytest
 
 from intse.graph.answers import AnswerIndex, ExtendedIndex
 from intse.graph.graph import Vocabulary
-from intse.rules import paths
+from intse.rules import paths, statistics
 from intse.rules.statistics import ExtendedStatistics, GraphStatistics
 
 OLD, ALL, RELATIONS = 16, 19, 2
@@ -98,3 +98,28 @@ def test_the_peers_of_a_new_entity_are_the_trained_ones_that_share_its_traits():
     assert totals[0] == pytest.approx(likeness.sum())
     expected = [likeness[list(each - {OLD})].sum() for each in holders]
     np.testing.assert_allclose(np.bincount(rows, votes, len(traits)), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_slight_growth_keeps_the_rules_and_indexes_every_fact(seed, monkeypatch):
+    every = np.random.default_rng(seed).permutation(random_facts(np.random.default_rng(seed), ALL, 90))
+    old = every[20:]
+    counts = GraphStatistics((ALL, RELATIONS), old, {}).counts()
+    base = GraphStatistics((ALL, RELATIONS), old, counts)
+    afresh = GraphStatistics((ALL, RELATIONS), every, statistics.choices_in(counts))
+    np.testing.assert_equal(base.grown_to(every).counts(), afresh.counts())
+
+    monkeypatch.setattr(statistics, "_SLIGHT_GROWTH", 2)
+    grown = base.grown_to(every)
+    assert len(grown.known) > len(base.known)
+    np.testing.assert_equal(grown.known.keys, afresh.known.keys)
+    np.testing.assert_equal(grown.counts()["rule_hits"], counts["rule_hits"])
+
+    def premises(own):
+        rows, traits, hits, holders = own.traits.premises(EVERY_FACT)
+        return set(
+            zip(rows, own.known.entities[traits], own.known.relations[traits], hits, holders, strict=True)
+        )
+
+    vocabulary = Vocabulary("entity", list(map(str, range(ALL))))
+    assert premises(grown) == premises(ExtendedStatistics(base, every[:20], vocabulary)) != set()

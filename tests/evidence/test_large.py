@@ -4,6 +4,7 @@ import mmap
 import subprocess
 import sys
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -55,6 +56,27 @@ def test_longer_training_earns_a_larger_sample(tmp_path, monkeypatch):
         for steps in (1, 5)
     ]
     assert [result.sampled_from for result in results] == [30, None]
+
+
+def test_a_sample_of_validation_facts_is_smaller_where_there_are_test_facts(tmp_path, monkeypatch):
+    monkeypatch.setattr("intse.pipeline.affordable_facts", lambda *_: 20)
+    monkeypatch.setattr(measuring, "_LEAST_FACTS", 2)
+    settings = {**TRAINING, "steps": 1, "evidence": False}
+    run = intse.train(towns(), tmp_path / "both", **settings)
+    assert [run.evaluate(split).facts for split in ("valid", "test")] == [5, 20]
+    untested = intse.train(replace(run.graph, test=run.graph.test[:0]), tmp_path / "valid", **settings)
+    assert untested.evaluate("valid").facts == 20
+
+
+def test_evidence_in_bfloat16_gives_nearly_the_same_probabilities(tmp_path, monkeypatch):
+    run = intse.train(towns(), tmp_path, **TRAINING, precision="bfloat16")
+    monkeypatch.setattr("intse.pipeline._MANY_FACTS", 1)
+    rough, facts = intse.calibrate(run, overwrite=True), run.graph.label(run.graph.test)
+    exactly, roughly = ([found.probability for found in each.score(facts)] for each in (run, rough))
+    assert exactly != roughly
+    assert roughly == pytest.approx(exactly, abs=0.1)
+    assert rough.evaluate().mrr == run.evaluate().mrr
+    assert rough.evaluate().with_evidence.mrr == pytest.approx(run.evaluate().with_evidence.mrr, abs=0.03)
 
 
 def test_evidence_is_fitted_and_measured_on_the_sample(tmp_path, monkeypatch):

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from intse.evaluation import reliability
 from intse.graph.answers import AnswerIndex
@@ -94,6 +95,20 @@ def test_answers_that_missed_their_shortlist_do_not_teach_its_order(lessons):
     )
     assert (others_spoilt == plain).all()
     assert (own_spoilt != plain).any()
+
+
+def test_the_number_of_threads_does_not_change_the_fit(lessons, monkeypatch):
+    monkeypatch.setattr(fitting, "_MOST_STEPS", 15)
+    fitted, *given = lessons
+    before, results = torch.get_num_threads(), []
+    try:
+        for threads in (1, 2):
+            torch.set_num_threads(threads)
+            results.append(fitted(*given))
+    finally:
+        torch.set_num_threads(before)
+    assert results[0].any()
+    assert (results[0] == results[1]).all()
 
 
 def test_a_fold_s_model_learns_nothing_from_that_fold(run, lessons):

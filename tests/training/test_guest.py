@@ -1,5 +1,6 @@
 """Training as a guest in the caller's process."""
 
+import gc
 import subprocess
 import sys
 import threading
@@ -94,3 +95,16 @@ def test_training_does_not_import_the_compiler(tmp_path):
         [sys.executable, "-c", code, tmp_path], capture_output=True, text=True, check=True
     )
     assert "torch._dynamo" not in modules.stdout.split()
+
+
+@pytest.mark.parametrize("settings", [{}, {"row_rate": 1, "candidates": 20}], ids=str)
+def test_training_frees_its_tensors_without_the_garbage_collector(settings, tmp_path):
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        intse.train(towns(), tmp_path, **{**SMALL, **settings, "steps": 4})
+        gc.collect()
+        assert not [type(found) for found in gc.garbage if type(found) in (torch.Tensor, torch.nn.Parameter)]
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()

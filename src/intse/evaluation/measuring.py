@@ -19,6 +19,7 @@ from intse.rules.statistics import GraphStatistics
 HELD_OUT = ("valid", "test")
 _LEAST_VALUES = 5 * 10**9  # that ranking a split may always work through: some ten seconds on two cores
 _LEAST_FACTS = 100
+_VALIDATION_DISCOUNT = 4  # of its sample, where the figures that are reported come from test facts
 
 
 def affordable_facts(model: Model, trained_values: int = 0) -> int:
@@ -27,25 +28,32 @@ def affordable_facts(model: Model, trained_values: int = 0) -> int:
     return max(_LEAST_FACTS, values // (2 * model.working_values(model.entity_count)))
 
 
-def measure(rank: Callable[..., Ranks], graph: Graph, most: int, progress: Progress) -> Arrays:
+def measure(
+    rank: Callable[..., Ranks], graph: Graph, statistics: GraphStatistics, most: int, progress: Progress
+) -> Arrays:
     """Filtered ranks for each held-out split that has facts, with those of the baselines.
 
-    A split of more than `most` facts is sampled, and the sample's rows come with its ranks.
+    `statistics` are of the training facts. A split of more than `most` facts is sampled, and the sample's
+    rows come with its ranks.
     """
-    statistics = GraphStatistics.of(graph, graph.train, {})
-    known = AnswerIndex(graph.facts, *graph.sizes)
-    types = statistics.constraints.types
-    advance = counter(progress, "Evaluating", 2 * (min(most, len(graph.valid)) + min(most, len(graph.test))))
     ranks: Arrays = {}
     for split in HELD_OUT:
         if (count := len(graph.split(split))) > most:
-            ranks[f"{split}.rows"] = np.random.default_rng(0).choice(count, most, replace=False)
-        if len(facts := ranked_facts(graph, ranks, split)):
-            ranks[split] = rank(facts, known.for_ranking(facts), advance=advance, types=types)
+            is_lesser = split == "valid" and len(graph.test) > 0
+            size = min(max(most // _VALIDATION_DISCOUNT, _LEAST_FACTS), most) if is_lesser else most
+            ranks[f"{split}.rows"] = np.random.default_rng(0).choice(count, size, replace=False)
+    by_split = {split: ranked_facts(graph, ranks, split) for split in HELD_OUT}
+    known = AnswerIndex(graph.facts, *graph.sizes).for_ranking(np.vstack([*by_split.values()]))
+    types = statistics.constraints.types
+    advance = counter(progress, "Evaluating", 2 * sum(map(len, by_split.values())))
+    for split, facts in by_split.items():
+        if len(facts):
+            ranks[split] = rank(facts, known, advance=advance, types=types)
             ranks[f"{split}.popularity"] = popularity_ranks(statistics, facts, known)
             ranks[f"{split}.overlap"] = overlap_ranks(statistics, facts, known)
     return ranks
 
 
 def measure_briefly(scorer: Scorer, graph: Graph, progress: Progress) -> Arrays:
-    return measure(partial(ranking.rank, scorer), graph, affordable_facts(scorer.model), progress)
+    statistics = GraphStatistics.of(graph, graph.train, {})
+    return measure(partial(ranking.rank, scorer), graph, statistics, affordable_facts(scorer.model), progress)

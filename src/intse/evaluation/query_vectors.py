@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from intse.graph.graph import Ids
+from intse.hardware import working_in
 from intse.hardware.workers import in_threads
 from intse.models import Model
 from intse.rules.arrays import blocks, distinct, find_sorted
@@ -19,8 +20,8 @@ _QUERIES_AT_ONCE = 512
 class QueryVectors:
     """For a model in eval mode, whose weights no longer change. When it is full, it starts again."""
 
-    def __init__(self, model: Model, memory_budget: int) -> None:
-        self._model, self._lock = model, threading.Lock()
+    def __init__(self, model: Model, memory_budget: int, dtype: torch.dtype) -> None:
+        self._model, self._dtype, self._lock = model, dtype, threading.Lock()
         self._rows_at_once = min(max(1, memory_budget // (4 * model.working_values(0) + 1)), _QUERIES_AT_ONCE)
         self._keys, self._rows = np.empty((2, 0), np.int64)  # the sorted queries, and their rows in the table
         self._table = self._empty(0)
@@ -50,7 +51,9 @@ class QueryVectors:
 
         @torch.no_grad()
         def make(block: slice) -> Tensor:
-            return model.query(model.entities(entities[block]), model.relations(relations[block]))
+            with working_in(self._dtype, entities.device):
+                vectors = model.query(model.entities(entities[block]), model.relations(relations[block]))
+            return vectors.to(self._table.dtype)
 
         count = math.ceil(len(keys) / self._rows_at_once)
         return torch.cat(in_threads(make, blocks(len(keys), math.ceil(len(keys) / count))))

@@ -41,12 +41,12 @@ class Scorer:
         self._is_threaded = False
 
     @classmethod
-    def of_trained(cls, model: Model) -> "Scorer":
+    def of_trained(cls, model: Model, dtype: torch.dtype = torch.float32) -> "Scorer":
         """For weights that no longer change: it keeps query vectors, and shares chunks between threads."""
-        scorer = cls(model)
+        scorer = cls(model, dtype=dtype)
         scorer._is_threaded = True
         if type(model).forward is Model.forward and type(model).products is Model.products:
-            scorer.vectors = QueryVectors(model, scorer.memory_budget)
+            scorer.vectors = QueryVectors(model, scorer.memory_budget, dtype)
         return scorer
 
     def total(self, values: Tensor) -> Tensor:
@@ -68,7 +68,7 @@ class Scorer:
     ) -> Generator[Result, None, None]:
         """What `work` makes of each chunk and its scores for every entity.
 
-        `roughly` lets scores against a large table be right to only two or three digits.
+        `roughly` lets scores be right to only two or three digits, if the table is large or `dtype` is short.
         """
         chunks, scores_of = self._plan(entities, relations, None, roughly=roughly)
         each = as_they_come if self._is_threaded else map
@@ -83,7 +83,8 @@ class Scorer:
             table, rows = self.vectors.find(entities, relations)
             if table.is_cpu:
                 size = min(size, max(_LEAST_ROWS, _REUSED_SCORES // width))
-            if table.is_cpu and candidates is None and width >= _LARGE_TABLE and len(rows) > 1:
+            repays_tiles = width >= _LARGE_TABLE or (roughly and self.dtype != torch.float32)
+            if table.is_cpu and candidates is None and repays_tiles and len(rows) > 1:
                 columns = self._rough_vectors if roughly else model.entities.vectors()
                 return blocks(len(rows), size), lambda chunk: self._by_tiles(table[rows[chunk]], columns)
 

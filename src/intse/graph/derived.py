@@ -75,6 +75,7 @@ def derived_relations(facts: Facts, entity_count: int, relation_count: int) -> l
     if relation_count < 2:
         return []
     links = _Links(facts, entity_count, relation_count)
+    matrix = lru_cache(16)(links.matrix)
     sizes = np.bincount(facts[:, 1], minlength=relation_count)
     random = np.random.default_rng(0)
     found = []
@@ -82,10 +83,11 @@ def derived_relations(facts: Facts, entity_count: int, relation_count: int) -> l
         if sizes[relation] < LEAST_FACTS:
             break
         for steps in _candidates(links, relation, random):
-            confidence = _share_of_pairs(links, relation, steps, random, of_paths=True)
+            matrices = [matrix(step) for step in (relation, *steps)]
+            confidence = _share_of_pairs(matrices, random, of_paths=True)
             if confidence < LEAST_CONFIDENCE:
                 continue
-            coverage = _share_of_pairs(links, relation, steps, random, of_paths=False)
+            coverage = _share_of_pairs(matrices, random, of_paths=False)
             if coverage >= LEAST_COVERAGE:
                 found.append(Derivation(relation, steps, confidence, coverage))
                 break
@@ -106,12 +108,11 @@ class _Links:
         self._facts = facts
         self._by_relation = np.argsort(relations.astype(np.min_scalar_type(relation_count)), kind="stable")
         self._starts = np.append(0, np.bincount(relations, minlength=relation_count).cumsum())
-        self.matrix = lru_cache(16)(self._matrix)
 
     def facts_of(self, relation: int) -> Facts:
         return self._facts[self._by_relation[self._starts[relation] : self._starts[relation + 1]]]
 
-    def _matrix(self, step: int) -> Any:
+    def matrix(self, step: int) -> Any:
         from scipy import sparse
 
         heads, _, tails = self.facts_of(step % self.relation_count).T
@@ -155,11 +156,9 @@ def _candidates(links: _Links, relation: int, random: np.random.Generator) -> li
     return [divmod(code, 2 * count) for code in likely[:MOST_CANDIDATES]]
 
 
-def _share_of_pairs(
-    links: _Links, relation: int, steps: tuple[int, int], random: np.random.Generator, of_paths: bool
-) -> float:
+def _share_of_pairs(matrices: list[Any], random: np.random.Generator, of_paths: bool) -> float:
     """From a sample of heads: the share of joined pairs that are facts, or of facts that are joined."""
-    facts, first, second = map(links.matrix, (relation, *steps))
+    facts, first, second = matrices
     heads = random.permutation(np.flatnonzero(np.diff((first if of_paths else facts).indptr)))[:MOST_HEADS]
     path_counts = first[heads] @ np.diff(second.indptr).astype(np.int64)
     heads = heads[: max(1, path_counts.cumsum().searchsorted(MOST_PATHS))]

@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Unpack
 
+import pyarrow as pa
+
 from intse.errors import IntseError, unknown
 from intse.graph.graph import Graph, Query, Triple
 from intse.graph.verdicts import with_false_facts
@@ -35,6 +37,7 @@ def read(source: Source, **options: Unpack[TableOptions]) -> Graph:
         graph = replace(graph, vectors=vectors)
     if options.get("false") is not None:
         graph = with_false_facts(graph, _read_false(options))
+    pa.default_memory_pool().release_unused()  # or it keeps about twice the file's size
     return graph
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from intse.evaluation.metrics import Ranks
 from intse.graph.answers import as_facts, both_directions
 from intse.graph.graph import Facts, Ids
 from intse.rerank.retrieval import Retriever
@@ -16,37 +15,44 @@ _DRAWS = 8
 
 @dataclass(frozen=True)
 class RankingExamples:
-    """Each held-out fact as a tail, then each as a head, against the unknown answers to the same query."""
+    """Held-out facts, each asked for from one end, against the unknown answers to the same query."""
 
-    facts: Facts  # the candidates, each once
+    facts: Facts  # the candidates
+    asked: Facts  # each example's query and answer
     targets: Ids  # each example's held-out fact, as a row of the candidates
     queries: Ids  # each example's row in `rivals`
     listed: Flags  # whether the target is on its query's shortlist
     rivals: Ids  # (queries, places): rows of the candidates, best first
     weights: Floats  # (queries, places): how many rivals each stands for; 0 for padding
 
-    def ranks(self, merits: Floats, judges: Ids, scores: Floats, network_ranks: Ranks) -> Ranks:
-        """Filtered ranks with the shortlist first, in order of merit, and the rest in the network's order.
+    def contests(self, examples: Ids | slice = slice(None)) -> Ids:
+        """Rows of the candidates: along the last axis, an example's target and then its rivals."""
+        return np.concatenate([self.targets[examples, None], self.rivals[self.queries[examples]]], -1)
 
-        `merits` is (models, candidates), and `judges` says which of those models ranks each example.
-        """
-        directions = np.repeat([0, 1], len(self.targets) // 2)
-        listed, missed = np.flatnonzero(self.listed), np.flatnonzero(~self.listed)
-        ranks = network_ranks.astype(np.float64)
-        ranks[listed] = 1 + self._rivals_ahead(listed, merits, judges[listed])
-        ranks[missed] += self._rivals_ahead(missed, -scores, directions[missed])  # those that overtake it
-        return ranks
+    def rivals_ahead(self, merits: Floats) -> Floats:
+        """For each example, given the merits of the `contests`. A tie counts as half."""
+        return ((1 + np.sign(merits[:, 1:] - merits[:, :1])) * self.weights[self.queries]).sum(1) / 2
 
-    def _rivals_ahead(self, examples: Ids, values: Floats, rows: Ids) -> Floats:
-        queries, offsets = self.queries[examples], rows[:, None] * values.shape[1]
-        gaps = values.take(offsets + self.rivals[queries]) - values.take(
-            offsets + self.targets[examples, None]
-        )
-        return ((1 + np.sign(gaps)) * self.weights[queries]).sum(1) / 2
+    def only(self, kept: Flags) -> "RankingExamples":
+        """These examples, with just their own queries."""
+        used, queries = distinct(self.queries[kept])
+        by_example = self.asked[kept], self.targets[kept], queries, self.listed[kept]
+        return RankingExamples(self.facts, *by_example, self.rivals[used], self.weights[used])
+
+    def compacted(self, entity_count: int) -> "RankingExamples":
+        """With only the candidates that are used. A fact that came up from both its ends is kept once."""
+        is_used = self.weights > 0
+        facts = self.facts.take(np.append(self.targets, self.rivals[is_used]), 0)
+        keys, owners = distinct((facts[:, 1] * entity_count + facts[:, 0]) * entity_count + facts[:, 2])
+        chosen = np.empty(len(keys), np.int64)
+        chosen[owners] = np.arange(len(facts))
+        rivals = np.zeros_like(self.rivals)
+        targets, rivals[is_used] = np.split(owners, [len(self.targets)])
+        return replace(self, facts=facts.take(chosen, 0), targets=targets, rivals=rivals)
 
 
 def ranking_examples(facts: Facts, retriever: Retriever, width: int) -> RankingExamples:
-    """Against each query's whole shortlist."""
+    """Each fact's tail, and then each head, against the query's whole shortlist."""
     statistics = retriever.statistics
     count, directed = statistics.entity_count, both_directions(facts, statistics.relation_count)
     query_keys, queries = distinct(directed[:, 1] * count + directed[:, 0])
@@ -63,8 +69,8 @@ def ranking_examples(facts: Facts, retriever: Retriever, width: int) -> RankingE
     best_first = np.argsort(-merits, 1)
     rivals, weights = (np.take_along_axis(table, best_first, 1) for table in (rivals, weights))
     targets = np.tile(np.arange(len(facts)), 2)
-    examples = RankingExamples(np.vstack([facts, found.facts]), targets, queries, listed, rivals, weights)
-    return _compacted(examples, count)
+    candidates = np.vstack([facts, found.facts])
+    return RankingExamples(candidates, directed, targets, queries, listed, rivals, weights)
 
 
 def for_learning(
@@ -77,9 +83,7 @@ def for_learning(
     statistics, (query_count, width) = retriever.statistics, examples.rivals.shape
     count, relation_count = statistics.entity_count, statistics.relation_count
     asked = np.empty((query_count, 3), np.int64)
-    asked[examples.queries] = both_directions(
-        examples.facts[np.split(examples.targets, 2)[0]], relation_count
-    )
+    asked[examples.queries] = examples.asked
 
     draws = _DRAWS if most >= width else _DRAWS // 2
     entities, relations, _ = np.repeat(asked, draws, 0).T
@@ -98,21 +102,7 @@ def for_learning(
     rivals = np.hstack([rivals, len(examples.facts) + np.arange(len(drawn)).reshape(-1, draws)])
     weights = np.hstack([weights * np.diff(edges), (is_rival / (draws * chances)).reshape(-1, draws)])
     facts = np.vstack([examples.facts, drawn])
-    return _compacted(
-        replace(examples, facts=facts, rivals=rivals, weights=weights.astype(np.float32)), count
-    )
-
-
-def _compacted(examples: RankingExamples, entity_count: int) -> RankingExamples:
-    """With only the candidates that are used. A fact may come up from both of its ends, and is kept once."""
-    is_used = examples.weights > 0
-    facts = examples.facts.take(np.append(examples.targets, examples.rivals[is_used]), 0)
-    keys, owners = distinct((facts[:, 1] * entity_count + facts[:, 0]) * entity_count + facts[:, 2])
-    chosen = np.empty(len(keys), np.int64)
-    chosen[owners] = np.arange(len(facts))
-    rivals = np.zeros_like(examples.rivals)
-    targets, rivals[is_used] = np.split(owners, [len(examples.targets)])
-    return replace(examples, facts=facts.take(chosen, 0), targets=targets, rivals=rivals)
+    return replace(examples, facts=facts, rivals=rivals, weights=weights.astype(np.float32)).compacted(count)
 
 
 def _are_among(keys: Ids, wanted: Ids) -> Flags:

@@ -1,6 +1,9 @@
 """Gradient descent on the re-ranker. Each fold's perceptron learns from the other folds alone."""
 
+import math
 from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,7 +12,7 @@ from torch.nn import functional as F
 
 from intse.adam import AdamW
 from intse.graph.graph import Facts, Ids
-from intse.hardware.workers import on_one_thread
+from intse.hardware.workers import in_threads, on_one_thread
 from intse.progress import Progress, Update
 from intse.rerank.candidates import Candidates
 from intse.rerank.examples import RankingExamples
@@ -17,17 +20,20 @@ from intse.rerank.model import FOLDS, Reranker, folds_of
 from intse.rerank.sample import CalibrationSample
 from intse.rules.arrays import Floats
 
-_EXAMPLES_PER_STEP = 64
-_HIDDEN_PER_STEP, _NEGATIVES_PER_STEP = 64, 512
-_EPOCHS = 5
-_LEAST_STEPS, _MOST_STEPS = 30, 800
+_EXAMPLES, _HIDDEN, _NEGATIVES = 64, 64, 512  # in a micro-batch
+_EPOCHS = 6
+_LEAST_BATCHES, _MOST_BATCHES = 30, 800  # micro-batches in all
+_MOST_STEPS = 400  # past which a step takes two micro-batches, on a thread each
 _RATE, _WARM_UP_STEPS = 0.01, 10
 _TOTAL_DECAY, _MOST_DECAY = 600, 2  # a step's share is larger with few examples, which are soon overfitted
 _ODDS_WEIGHT = 0.3
 
 
-@torch.enable_grad()
-@on_one_thread()
+class _Draw(NamedTuple):
+    rows: Ids  # (folds, size), each from outside its fold
+    available: Tensor  # for each fold: how many there were to draw from
+
+
 def fit(
     reranker: Reranker,
     examples: RankingExamples,
@@ -37,34 +43,47 @@ def fit(
     progress: Progress,
 ) -> None:
     """The examples teach the order of a query's answers, and the sample how queries compare."""
-    steps = int(np.clip(_EPOCHS * len(examples.targets) / _EXAMPLES_PER_STEP, _LEAST_STEPS, _MOST_STEPS))
     # An answer that missed its shortlist has hardly a rival like it, and would teach that low scores win.
-    listed, hidden, negatives = map(np.flatnonzero, (examples.listed, sample.hidden, sample.negatives))
-    has_negatives = len(negatives) > 0
-    size = min(_EXAMPLES_PER_STEP, len(examples.targets))
-    example_draws = _draws(listed, examples.facts[examples.targets[listed]], size, rng)
-    hidden_draws = _draws(hidden, sample.candidates.facts[hidden], _HIDDEN_PER_STEP, rng)
-    negative_draws = _draws(negatives, sample.candidates.facts[negatives], _NEGATIVES_PER_STEP, rng)
+    listed, hidden_rows, negative_rows = map(
+        np.flatnonzero, (examples.listed, sample.hidden, sample.negatives)
+    )
+    micro_batches = zip(
+        _draws(listed, examples.asked[listed], min(_EXAMPLES, len(examples.asked)), rng),
+        _draws(hidden_rows, sample.candidates.facts[hidden_rows], _HIDDEN, rng),
+        _draws(negative_rows, sample.candidates.facts[negative_rows], _NEGATIVES, rng),
+        strict=True,
+    )
+    weights = dict(reranker.weights.items())
 
-    biases = {name: weight for name, weight in reranker.weights.items() if name.endswith("_bias")}
-    others = {name: weight for name, weight in reranker.weights.items() if name not in biases}
+    @torch.enable_grad()
+    @on_one_thread()
+    def gradients_of(micro_batch: tuple[_Draw, _Draw, _Draw]) -> tuple[Tensor, ...]:
+        chosen, hidden, negatives = micro_batch
+        drawn = [(candidates, examples.contests(chosen.rows))]
+        if len(negative_rows):
+            drawn += [(sample.candidates, hidden.rows), (sample.candidates, negatives.rows)]
+        of_contests, *of_sample = _logits(reranker, drawn)
+        loss = _order_loss(of_contests, examples.weights[examples.queries[chosen.rows]], chosen.available)
+        if of_sample:
+            loss += _ODDS_WEIGHT * _odds_loss(
+                of_sample[0], hidden.available, of_sample[1], negatives.available
+            )
+        return torch.autograd.grad(loss, list(weights.values()))
+
+    count = int(np.clip(_EPOCHS * len(examples.asked) / _EXAMPLES, _LEAST_BATCHES, _MOST_BATCHES))
+    in_a_step = math.ceil(count / _MOST_STEPS)
+    steps = count // in_a_step
+    biases = {name: weight for name, weight in weights.items() if name.endswith("_bias")}
+    others = {name: weight for name, weight in weights.items() if name not in biases}
     decay = min(_TOTAL_DECAY / steps, _MOST_DECAY)
     optimizers = AdamW(biases, beta2=0.99, eps=1e-6), AdamW(others, decay=decay, beta2=0.99, eps=1e-6)
     for step in range(steps):
-        (chosen, example_counts), (hidden, hidden_counts) = next(example_draws), next(hidden_draws)
-        negatives, negative_counts = next(negative_draws)
-        queries = examples.queries[chosen]
-        contests = np.concatenate([examples.targets[chosen, None], examples.rivals[queries]], 2)
-        drawn = [(candidates, contests)]
-        if has_negatives:
-            drawn += [(sample.candidates, hidden), (sample.candidates, negatives)]
-        of_contests, *of_sample = _logits(reranker, drawn)
-        loss = _order_loss(of_contests, examples.weights[queries], example_counts)
-        if has_negatives:
-            loss += _ODDS_WEIGHT * _odds_loss(of_sample[0], hidden_counts, of_sample[1], negative_counts)
-        loss.backward()
-        for optimizer in optimizers:
-            optimizer.step(_RATE * min((step + 1) / _WARM_UP_STEPS, 1 - step / steps))
+        by_batch = in_threads(gradients_of, islice(micro_batches, in_a_step))
+        with on_one_thread():
+            for weight, *parts in zip(weights.values(), *by_batch, strict=True):
+                weight.grad = torch.stack(parts).mean(0)
+            for optimizer in optimizers:
+                optimizer.step(_RATE * min((step + 1) / _WARM_UP_STEPS, 1 - step / steps))
         progress(Update("Fitting the re-ranker", (step + 1) / steps))
 
 
@@ -91,11 +110,11 @@ def _logits(reranker: Reranker, drawn: list[tuple[Candidates, Ids]]) -> list[Ten
     return [part.reshape(rows.shape) for part, (_, rows) in zip(parts, drawn, strict=True)]
 
 
-def _draws(rows: Ids, facts: Facts, size: int, rng: np.random.Generator) -> Iterator[tuple[Ids, Tensor]]:
-    """Endlessly, (folds, size) rows from outside each fold, and how many there were to draw from."""
+def _draws(rows: Ids, facts: Facts, size: int, rng: np.random.Generator) -> Iterator[_Draw]:
+    """Endlessly."""
     folds = folds_of(facts)
     outside = [rows[folds != fold] for fold in range(FOLDS)]
     counts = torch.tensor(list(map(len, outside)))
     while True:
         drawn = [some[rng.integers(len(some), size=size)] if len(some) else [0] * size for some in outside]
-        yield np.array(drawn), counts
+        yield _Draw(np.array(drawn), counts)

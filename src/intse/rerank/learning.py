@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from intse.evaluation.fact_scores import two_way_scores
+from intse.evaluation.fact_scores import tail_scores
 from intse.evaluation.measuring import affordable_facts
 from intse.evaluation.metrics import Ranks
 from intse.evaluation.ranking import rank
@@ -60,9 +60,10 @@ def learn(
     affordable = affordable_facts(scorer.model)
     taught = rng.permutation(valid)[: min(MOST_FACTS, affordable)]
     examples = ranking_examples(taught, retriever, LEAST_WIDTH)
-    examples = for_learning(
-        examples, retriever, max(_LEAST_RIVALS, _MOST_RIVALS // len(examples.rivals)), rng
-    )
+    rival_count = max(_LEAST_RIVALS, _MOST_RIVALS // len(examples.rivals))
+    if examples.listed.any():  # the others teach nothing, so they need no features
+        examples = examples.only(examples.listed)
+    examples = for_learning(examples, retriever, rival_count, rng)
     candidates = describer(examples.facts)
     model = Reranker.untrained(candidates.features, describer.names, sample.validated, rng)
     fit(model, examples, candidates, sample, rng, progress)
@@ -85,7 +86,28 @@ def learn(
 def reranked(
     reranker: CalibratedReranker, examples: RankingExamples, network_ranks: Ranks, was_learnt: Flags
 ) -> Ranks:
-    """The examples' ranks. A fact that `was_learnt` from is ranked by the perceptron that never saw it."""
-    facts, scores = examples.facts, two_way_scores(reranker.describer.scorer, examples.facts)
-    judges = np.where(np.tile(was_learnt, 2), folds_of(facts[examples.targets]), FOLDS)
-    return examples.ranks(reranker.log_odds(facts, scores, by_fold=True), judges, scores, network_ranks)
+    """Filtered ranks with the shortlist first, in the re-ranker's order, and the rest in the network's.
+
+    A fact that `was_learnt` from is ranked by the perceptron that never saw it.
+    """
+    scorer, is_listed = reranker.describer.scorer, examples.listed
+    ranks = network_ranks.astype(np.float64)
+
+    listed = examples.only(is_listed).compacted(scorer.model.entity_count)
+    judges = np.where(np.tile(was_learnt, 2)[is_listed], folds_of(listed.asked), FOLDS)
+    merits = reranker.log_odds(listed.facts, by_fold=True)
+    ranks[is_listed] = 1 + listed.rivals_ahead(merits[judges[:, None], listed.contests()])
+
+    # A fact that missed its shortlist is overtaken by the rivals there that the network put below it.
+    missed = examples.only(~is_listed)
+    ranks[~is_listed] += missed.rivals_ahead(-_own_scores(scorer, missed))
+    return ranks
+
+
+def _own_scores(scorer: Scorer, examples: RankingExamples) -> Floats:
+    """The network's scores for the contests, each from the end that its example asks from."""
+    contests = examples.contests()
+    answer_columns = np.where(examples.asked[:, 1:2] < scorer.model.relation_count, 2, 0)
+    directed = np.repeat(examples.asked, contests.shape[1], 0)
+    directed[:, 2] = examples.facts[contests, answer_columns].ravel()
+    return tail_scores(scorer, directed).reshape(contests.shape)

@@ -72,37 +72,26 @@ class Reranker(nn.Module):
 
     def forward(self, features: Tensor, relations: Tensor) -> Tensor:
         """From (folds or 1, facts, features) and (folds or 1, facts) relations to (folds, facts) logits."""
-        weights = self.weights
+        inputs = torch.addcmul(-self.centre / self.spread, features, 1 / self.spread)
+        # A direct link, the last input, has no weights: it is counted apart.
+        first, common_slopes = (F.pad(self.weights[name].mT, (0, 1)) for name in ("first", "linear"))
         # A relation has its own shift of the first layer, and its own weight for each feature.
-        table, slopes = weights["relations"].split([_WIDTHS[0], len(self.spread) - 1], 2)
-        slopes = _OWN_PACE * F.pad(slopes, (0, 1)) / self.spread
-        levels = -slopes @ self.centre
-        # Standardising the first layer is far less work than standardising its inputs.
-        of_inputs = F.pad(torch.cat([weights["first"], weights["linear"]], 2), (0, 0, 0, 1))
-        layer = torch.cat([of_inputs, self.prior.expand(FOLDS, -1)[..., None]], 2) / self.spread[:, None]
-        shifts = -self.centre @ layer
-        own = table + weights["first_bias"] + shifts[:, None, :-2]
-        first, second = layer[..., :-2].mT.contiguous(), weights["second"].mT.contiguous()
-        logits = []
-        for fold in range(FOLDS):
-            inputs, rows = features[fold % len(features)], relations[fold % len(features)]
-            hidden = linear(inputs, first[fold]).add_(F.embedding(rows, own[fold])).relu_()
-            hidden = linear(hidden, second[fold], weights["second_bias"][fold, 0]).relu_()
-            logit, gate = torch.addmm(weights["last_bias"][fold].T, weights["last"][fold].T, hidden.T)
-            plain, prior = torch.addmm(shifts[fold, -2:, None], layer[fold, :, -2:].T, inputs.T)
-            plain = plain + torch.linalg.vecdot(F.embedding(rows, slopes[fold]), inputs) + levels[fold, rows]
-            # A direct link can only count in a fact's favour. Some benchmarks removed every linked pair from
-            # their held-out facts, and a model that learnt so would flatter itself.
-            direct_link = (inputs[:, -1] - self.centre[-1]) / self.spread[-1]
-            logits.append(
-                torch.lerp(prior, logit + plain + 4 * F.softplus(gate) * direct_link, self.trust[rows])
-            )
-        return torch.stack(logits)
+        shifts, own_slopes = self.weights["relations"].split([_WIDTHS[0], len(self.spread) - 1], 2)
+        layers = (
+            first,
+            shifts + self.weights["first_bias"],
+            common_slopes + _OWN_PACE * F.pad(own_slopes, (0, 1)),
+            *(self.weights[name] for name in ("second", "second_bias", "last", "last_bias")),
+        )
+        by_fold = zip(inputs.expand(FOLDS, -1, -1), relations.expand(FOLDS, -1), *layers, strict=True)
+        logits = torch.stack([_perceptron(*of_fold) for of_fold in by_fold])
+        return torch.lerp(inputs @ self.prior, logits, self.trust[relations])
 
     @torch.no_grad()
     def logits(self, features: Floats, relations: Ids) -> Floats:
         """(folds, facts)."""
-        return self(torch.from_numpy(features)[None], torch.tensor(relations)[None]).numpy()
+        inputs = torch.from_numpy(np.ascontiguousarray(features))
+        return self(inputs[None], torch.tensor(relations)[None]).numpy()
 
     def out_of_fold_logits(self, candidates: Candidates) -> Floats:
         """For each candidate, that of the one perceptron that never saw it."""
@@ -115,3 +104,14 @@ class Reranker(nn.Module):
     def arrays(self) -> Arrays:
         tensors = {**dict(self.named_buffers()), **self.weights}
         return {name: tensor.detach().numpy() for name, tensor in tensors.items()}
+
+
+def _perceptron(inputs: Tensor, relations: Tensor, *layers: Tensor) -> Tensor:
+    first, shifts, slopes, second, second_bias, last, last_bias = layers
+    hidden = linear(inputs, first).add_(F.embedding(relations, shifts)).relu_()
+    hidden = linear(hidden, second.T, second_bias[0]).relu_()
+    logit, gate = torch.addmm(last_bias.T, last.T, hidden.T)
+    plain = torch.linalg.vecdot(F.embedding(relations, slopes), inputs)
+    # A direct link can only count in a fact's favour. Some benchmarks removed every linked pair from
+    # their held-out facts, and a model that learnt so would flatter itself.
+    return logit + plain + 4 * F.softplus(gate) * inputs[:, -1]

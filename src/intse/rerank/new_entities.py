@@ -54,7 +54,7 @@ def fit_new_entity_curve(
     owners, links = some_links(statistics.known, originals, rng)
     given = as_facts(links[:, 0], links[:, 1], copies[owners], relation_count)
 
-    scorer = Scorer.of_trained(with_room(model, total))
+    scorer = Scorer.of_trained(with_room(model, total), reranker.describer.scorer.dtype)
     FoldIn(model, statistics.known).write_rows(scorer.model, copies, given)
     unnamed = replace(entities, labels=[*entities.labels, *[""] * len(copies)])
     extended = ExtendedStatistics(statistics, given, unnamed)

@@ -13,11 +13,12 @@ from intse.rules.overlap import Overlap, choose_overlap_paths
 from intse.rules.path_rules import Map, PathRules, count_rules
 from intse.rules.paths import ExtendedFinder, PathFinder
 from intse.rules.relation_cooccurrence import RelationCooccurrence, count_cooccurrence
-from intse.rules.traits import ExtendedTraits, Traits, count_traits
+from intse.rules.traits import ExtendedTraits, Traits, count_traits, renumbered_traits
 
 # These decide what the re-ranker's features mean, so they are kept when the facts are counted again.
 CHOICES = ("longest", "narrow", "overlap_paths")
 _FACTS_TO_STORE_INDEX = 1_000_000  # fewer are indexed again in under a second
+_SLIGHT_GROWTH = 1.01  # by default, a single file holds out so little from two million facts
 
 
 class GraphStatistics:
@@ -105,6 +106,18 @@ class GraphStatistics:
         list(each(partial(getattr, self), ("traits", "overlap", "cooccurrence")))
         index = self.finder.index() | self.overlap.index() if len(self.facts) >= _FACTS_TO_STORE_INDEX else {}
         return {**self._counts, **index, "longest": np.array(self.finder.longest), "narrow": self.narrow}
+
+    def grown_to(self, facts: Facts) -> "GraphStatistics":
+        """Of these facts, which include its own. A few more hardly move the rules, which are then kept."""
+        grown = GraphStatistics(
+            (self.entity_count, self.relation_count), facts, choices_in(self._counts), self._seed
+        )
+        if len(facts) <= _SLIGHT_GROWTH * len(self.facts) and "trait_bounds" in self._counts:
+            of_rules = {
+                name: x for name, x in self._counts.items() if name.startswith(("rule_", "role_", "peer"))
+            }
+            grown._counts |= of_rules | renumbered_traits(self._counts, self.known, grown.known)
+        return grown
 
 
 class ExtendedStatistics(GraphStatistics):

@@ -180,6 +180,19 @@ def count_traits(finder: PathFinder) -> Arrays:
     }
 
 
+def renumbered_traits(counts: Arrays, before: AnswerIndex, after: AnswerIndex) -> Arrays:
+    """The same trait rules, for an index that has every query of the one that they were counted on."""
+    places = np.searchsorted(after.starts, after.ranges(before.entities, before.relations)[0])
+    rule_counts, sizes = np.zeros((2, len(after)), counts["trait_sizes"].dtype)
+    rule_counts[places], sizes[places] = np.diff(counts["trait_bounds"]), counts["trait_sizes"]
+    return {
+        "trait_bounds": np.append(0, np.cumsum(rule_counts, dtype=np.int64)),
+        "trait_premises": places.astype(np.int32)[counts["trait_premises"]],
+        "trait_hits": counts["trait_hits"],
+        "trait_sizes": sizes,
+    }
+
+
 def _weighted_holdings(known: AnswerIndex) -> tuple[Ids, Ids, Floats]:
     """Each trait that is shared, with each entity that has it, and its weight in that entity's profile."""
     common = np.flatnonzero(known.counts >= LEAST_HITS)

@@ -1,7 +1,9 @@
 """A run folder, read."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +24,13 @@ class SavedRun:
         self.path: Path = folder.path
         self.record = Record.from_json(folder.record)
         self.settings = self.record.settings
-        self.graph = parts.read_graph(folder)
+        with ThreadPoolExecutor() as aside:  # checksums are most of the wait for a large run
+            arrays = aside.map(partial(parts.read_arrays, folder), (parts.WEIGHTS, parts.SIDE, parts.COUNTS))
+            self.graph = parts.read_graph(folder)
+            weights, side, self.counts = arrays
+        self.weights = weights | side
         self.lineage = parts.read_lineage(folder)
-        self.weights = parts.read_arrays(folder, parts.WEIGHTS) | parts.read_arrays(folder, parts.SIDE)
         self.ranks = parts.read_arrays(folder, parts.RANKS)
-        self.counts = parts.read_arrays(folder, parts.COUNTS)
         self.reranker = migrated_reranker(
             parts.read_arrays(folder, parts.RERANKER), self.counts, len(self.graph.valid)
         )

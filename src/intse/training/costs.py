@@ -31,10 +31,11 @@ def expected_seconds(graph: Graph, settings: Settings, speed: float) -> tuple[fl
     examples = min(
         settings.steps * settings.batch_size or math.inf, settings.epochs * graph.fact_count or math.inf
     )
-    values = examples * example_values(outline(graph.sizes, settings), settings)
     if settings.teacher_dimension:
         steps_each = settings.teacher_share + (1 - settings.teacher_share) * in_teachers_steps(settings)
         values = examples * steps_each * _VALUES_PER_TEACHERS_NUMBER * settings.teacher_dimension
+    else:
+        values = examples * example_values(outline(graph.sizes, settings), settings)
     training = min(values * _SECONDS_PER_VALUE / speed, settings.time_limit or math.inf)
     held_out = (len(graph.valid) + len(graph.test)) * (len(graph.entities) / 10_000) ** 0.5
     return training, held_out * _SECONDS_PER_HELD_OUT_FACT * (1 if settings.evidence else 0.2) / speed

@@ -20,7 +20,7 @@ from intse.storage.saved import SavedRun
 from intse.training.data import TrainingData
 
 START_SIZE = 0.1  # of a typical number in a row
-_COLUMNS_AT_ONCE = 64  # there may be many more queries than entities
+_COLUMNS_AT_ONCE = 128  # there may be many more queries than entities
 _OWN_SHARE = 0.1  # of an entity's random row, so that no two start the same
 
 
@@ -101,7 +101,8 @@ def start_near_peers(model: Model, facts: Facts, rounds: int) -> None:
     vectors, turned = random.clone(), table.T.tocsr()
     for _ in range(rounds):
         for columns in vectors.split(_COLUMNS_AT_ONCE, 1):
-            columns.copy_(_product(turned, _product(table, columns.contiguous())))
+            # These products wait on memory, and a start needs no more than three digits.
+            columns.copy_(_product(turned, _product(table, columns.bfloat16())))
         F.normalize(vectors, out=vectors).addcmul_(has_peers.float(), vectors.mean(0), value=-1)
         # Half of a whitening, or the one strongest direction would take over.
         variances, axes = torch.linalg.eigh(vectors.T @ vectors)
@@ -137,4 +138,4 @@ def _start_at(table: Table, directions: Tensor, facts: Facts) -> None:
 def _product(matrix: Any, dense: Tensor) -> Tensor:
     """Of a SciPy CSR array. PyTorch's look-up kernel prefetches and uses every core, and SciPy's does not."""
     columns, starts, values = map(torch.from_numpy, (matrix.indices, matrix.indptr[:-1], matrix.data))
-    return F.embedding_bag(columns, dense, starts, mode="sum", per_sample_weights=values)
+    return F.embedding_bag(columns, dense, starts, mode="sum", per_sample_weights=values.to(dense.dtype))

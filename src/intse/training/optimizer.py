@@ -27,7 +27,6 @@ class Optimizer:
     def __init__(
         self, trained: nn.Module, settings: Settings, dtype: torch.dtype, entities: Table | None = None
     ) -> None:
-        self.settings, self.dtype = settings, dtype
         self.state: dict[str, Tensor] = {}
         self._weights = {name: w.detach() for name, w in trained.named_parameters() if w.requires_grad}
         self._rules: dict[str, Callable[[Tensor, Tensor, Rate], None]] = {}
@@ -43,13 +42,13 @@ class Optimizer:
                 squares, visits = (
                     self._zeros(f"{name}.{kind}", weight, len(weight)) for kind in ("square", "visits")
                 )
-                self._row_rules[name] = partial(self._row_step, squares, visits, decay)
+                self._row_rules[name] = partial(_row_step, settings, squares, visits, decay)
             elif settings.optimizer == "adagrad":
                 squares = self._zeros(f"{name}.square", weight, *weight.shape)
                 self._rules[name] = partial(_adagrad_step, squares, decay)
             elif settings.optimizer == "muon" and is_layer:
                 momentum = self._zeros(f"{name}.momentum", weight, *weight.shape)
-                self._rules[name] = partial(self._muon_step, momentum, decay)
+                self._rules[name] = partial(_muon_step, dtype, momentum, decay)
             elif owner is entities and is_matrix:
                 self._table_adams[name] = AdamW({name: weight}, decay=decay, beta2=settings.beta2)
             else:
@@ -91,33 +90,36 @@ class Optimizer:
             count = math.ceil(self._weights[name].numel() / _BLOCK_VALUES)
             yield from (partial(by_adam, adam, rows) for rows in _blocks(self._weights[name], count))
 
-    def _muon_step(
-        self, momentum: Tensor, decay: float, weight: Tensor, gradient: Tensor, rate: Rate
-    ) -> None:
-        momentum.lerp_(gradient, 1 - _MUON_MOMENTUM)
-        update = orthogonalised(gradient.lerp_(momentum, _MUON_MOMENTUM), self.dtype)
-        # Scaled to the size of a typical Adam step, so that one learning rate serves both.
-        weight.mul_(1 - rate * decay).sub_(update.mul_(rate * 0.2 * max(weight.shape) ** 0.5))
 
-    def _row_step(
-        self,
-        squares: Tensor,
-        visits: Tensor,
-        decay: float,
-        weight: Tensor,
-        gradients: list[Gradient],
-        block: slice,
-        rate: Rate,
-    ) -> None:
-        """Adam without momentum, on the rows that have a gradient, with one scale for each whole row."""
-        table, total = weight.unsqueeze(1).flatten(1), summed_by_row(gradients, weight, block)
-        rows, gradient = total.places, total.values.unsqueeze(1).flatten(1)
-        visits[rows] = visited = visits[rows] + 1
-        novelty = visited.reciprocal().clamp(min=1 - self.settings.beta2)
-        squares[rows] = square = squares[rows].lerp(gradient.square().mean(1), novelty)
-        sizes = -rate * self.settings.row_rate / (square.sqrt() + 1e-12)
-        updated = table.index_select(0, rows).mul_(1 - rate * decay).addcmul_(gradient, sizes[:, None])
-        table.index_copy_(0, rows, updated)
+# Rules are plain functions: as methods they would make a cycle, which keeps the weights in memory.
+def _muon_step(
+    dtype: torch.dtype, momentum: Tensor, decay: float, weight: Tensor, gradient: Tensor, rate: Rate
+) -> None:
+    momentum.lerp_(gradient, 1 - _MUON_MOMENTUM)
+    update = orthogonalised(gradient.lerp_(momentum, _MUON_MOMENTUM), dtype)
+    # Scaled to the size of a typical Adam step, so that one learning rate serves both.
+    weight.mul_(1 - rate * decay).sub_(update.mul_(rate * 0.2 * max(weight.shape) ** 0.5))
+
+
+def _row_step(
+    settings: Settings,
+    squares: Tensor,
+    visits: Tensor,
+    decay: float,
+    weight: Tensor,
+    gradients: list[Gradient],
+    block: slice,
+    rate: Rate,
+) -> None:
+    """Adam without momentum, on the rows that have a gradient, with one scale for each whole row."""
+    table, total = weight.unsqueeze(1).flatten(1), summed_by_row(gradients, weight, block)
+    rows, gradient = total.places, total.values.unsqueeze(1).flatten(1)
+    visits[rows] = visited = visits[rows] + 1
+    novelty = visited.reciprocal().clamp(min=1 - settings.beta2)
+    squares[rows] = square = squares[rows].lerp(gradient.square().mean(1), novelty)
+    sizes = -rate * settings.row_rate / (square.sqrt() + 1e-12)
+    updated = table.index_select(0, rows).mul_(1 - rate * decay).addcmul_(gradient, sizes[:, None])
+    table.index_copy_(0, rows, updated)
 
 
 def _blocks(table: Tensor, count: int) -> list[slice]:
