@@ -6,12 +6,13 @@ BIN := .venv/bin
 demo: environment
 	$(BIN)/intse demo
 
+# Two processes share the cores, so their idle threads must not spin.
 test: environment
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 # Needs Chromium or Chrome: on the PATH, or named by INTSE_BROWSER.
 browser-test: environment

@@ -170,10 +170,8 @@ def _recount(job: Job, weights: Arrays) -> dict[str, Arrays]:
         return {}
     job.progress(Update("Counting paths", 0))
     reranker = migrated_reranker(job.checkpointer.load(parts.RERANKER), counts, len(job.graph.valid))
-    measured = job.measured_graph
-    statistics = GraphStatistics(measured.sizes, measured.train, counts, job.settings.seed).grown_to(
-        job.whole_graph.train
-    )
+    statistics = GraphStatistics(job.graph.sizes, job.measured_graph.train, counts, job.settings.seed)
+    statistics = statistics.grown_to(job.whole_graph.train)
     counts, reranker = evidence.refitted(_whole_scorer(job, weights), statistics, reranker)
     return {parts.COUNTS: counts, parts.RERANKER: reranker}
 

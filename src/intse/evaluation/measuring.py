@@ -39,8 +39,7 @@ def measure(
     ranks: Arrays = {}
     for split in HELD_OUT:
         if (count := len(graph.split(split))) > most:
-            is_lesser = split == "valid" and len(graph.test) > 0
-            size = min(max(most // _VALIDATION_DISCOUNT, _LEAST_FACTS), most) if is_lesser else most
+            size = _sample_size(graph, split, most)
             ranks[f"{split}.rows"] = np.random.default_rng(0).choice(count, size, replace=False)
     by_split = {split: ranked_facts(graph, ranks, split) for split in HELD_OUT}
     known = AnswerIndex(graph.facts, *graph.sizes).for_ranking(np.vstack([*by_split.values()]))
@@ -52,6 +51,12 @@ def measure(
             ranks[f"{split}.popularity"] = popularity_ranks(statistics, facts, known)
             ranks[f"{split}.overlap"] = overlap_ranks(statistics, facts, known)
     return ranks
+
+
+def _sample_size(graph: Graph, split: str, most: int) -> int:
+    if split == "test" or not len(graph.test) or most <= _LEAST_FACTS:
+        return most
+    return max(most // _VALIDATION_DISCOUNT, _LEAST_FACTS)
 
 
 def measure_briefly(scorer: Scorer, graph: Graph, progress: Progress) -> Arrays:

@@ -42,11 +42,14 @@ class Scorer:
 
     @classmethod
     def of_trained(cls, model: Model, dtype: torch.dtype = torch.float32) -> "Scorer":
-        """For weights that no longer change: it keeps query vectors, and shares chunks between threads."""
-        scorer = cls(model, dtype=dtype)
+        """For weights that no longer change: it keeps query vectors, and shares chunks between threads.
+
+        A model whose scores are no products keeps to float32, since it would round the scores themselves.
+        """
+        scorer = cls(model)
         scorer._is_threaded = True
         if type(model).forward is Model.forward and type(model).products is Model.products:
-            scorer.vectors = QueryVectors(model, scorer.memory_budget, dtype)
+            scorer.dtype, scorer.vectors = dtype, QueryVectors(model, scorer.memory_budget, dtype)
         return scorer
 
     def total(self, values: Tensor) -> Tensor:
@@ -68,7 +71,7 @@ class Scorer:
     ) -> Generator[Result, None, None]:
         """What `work` makes of each chunk and its scores for every entity.
 
-        `roughly` lets scores be right to only two or three digits, if the table is large or `dtype` is short.
+        `roughly` lets scores be right to only two or three digits, for a large table or under bfloat16.
         """
         chunks, scores_of = self._plan(entities, relations, None, roughly=roughly)
         each = as_they_come if self._is_threaded else map

@@ -34,6 +34,12 @@ class _Draw(NamedTuple):
     available: Tensor  # for each fold: how many there were to draw from
 
 
+class _MicroBatch(NamedTuple):
+    examples: _Draw
+    hidden: _Draw
+    negatives: _Draw
+
+
 def fit(
     reranker: Reranker,
     examples: RankingExamples,
@@ -43,40 +49,17 @@ def fit(
     progress: Progress,
 ) -> None:
     """The examples teach the order of a query's answers, and the sample how queries compare."""
-    # An answer that missed its shortlist has hardly a rival like it, and would teach that low scores win.
-    listed, hidden_rows, negative_rows = map(
-        np.flatnonzero, (examples.listed, sample.hidden, sample.negatives)
-    )
-    micro_batches = zip(
-        _draws(listed, examples.asked[listed], min(_EXAMPLES, len(examples.asked)), rng),
-        _draws(hidden_rows, sample.candidates.facts[hidden_rows], _HIDDEN, rng),
-        _draws(negative_rows, sample.candidates.facts[negative_rows], _NEGATIVES, rng),
-        strict=True,
-    )
-    weights = dict(reranker.weights.items())
-
-    @torch.enable_grad()
-    @on_one_thread()
-    def gradients_of(micro_batch: tuple[_Draw, _Draw, _Draw]) -> tuple[Tensor, ...]:
-        chosen, hidden, negatives = micro_batch
-        drawn = [(candidates, examples.contests(chosen.rows))]
-        if len(negative_rows):
-            drawn += [(sample.candidates, hidden.rows), (sample.candidates, negatives.rows)]
-        of_contests, *of_sample = _logits(reranker, drawn)
-        loss = _order_loss(of_contests, examples.weights[examples.queries[chosen.rows]], chosen.available)
-        if of_sample:
-            loss += _ODDS_WEIGHT * _odds_loss(
-                of_sample[0], hidden.available, of_sample[1], negatives.available
-            )
-        return torch.autograd.grad(loss, list(weights.values()))
-
     count = int(np.clip(_EPOCHS * len(examples.asked) / _EXAMPLES, _LEAST_BATCHES, _MOST_BATCHES))
     in_a_step = math.ceil(count / _MOST_STEPS)
     steps = count // in_a_step
-    biases = {name: weight for name, weight in weights.items() if name.endswith("_bias")}
-    others = {name: weight for name, weight in weights.items() if name not in biases}
-    decay = min(_TOTAL_DECAY / steps, _MOST_DECAY)
-    optimizers = AdamW(biases, beta2=0.99, eps=1e-6), AdamW(others, decay=decay, beta2=0.99, eps=1e-6)
+    weights = dict(reranker.weights.items())
+    optimizers, micro_batches = _optimizers(weights, steps), _micro_batches(examples, sample, rng)
+
+    @torch.enable_grad()
+    @on_one_thread()
+    def gradients_of(batch: _MicroBatch) -> tuple[Tensor, ...]:
+        return torch.autograd.grad(_loss(reranker, examples, candidates, sample, batch), [*weights.values()])
+
     for step in range(steps):
         by_batch = in_threads(gradients_of, islice(micro_batches, in_a_step))
         with on_one_thread():
@@ -85,6 +68,45 @@ def fit(
             for optimizer in optimizers:
                 optimizer.step(_RATE * min((step + 1) / _WARM_UP_STEPS, 1 - step / steps))
         progress(Update("Fitting the re-ranker", (step + 1) / steps))
+
+
+def _optimizers(weights: dict[str, Tensor], steps: int) -> tuple[AdamW, AdamW]:
+    biases = {name: weight for name, weight in weights.items() if name.endswith("_bias")}
+    others = {name: weight for name, weight in weights.items() if name not in biases}
+    decay = min(_TOTAL_DECAY / steps, _MOST_DECAY)
+    return AdamW(biases, beta2=0.99, eps=1e-6), AdamW(others, decay=decay, beta2=0.99, eps=1e-6)
+
+
+def _micro_batches(
+    examples: RankingExamples, sample: CalibrationSample, rng: np.random.Generator
+) -> Iterator[_MicroBatch]:
+    # An answer that missed its shortlist has hardly a rival like it, and would teach that low scores win.
+    listed, hidden, negatives = map(np.flatnonzero, (examples.listed, sample.hidden, sample.negatives))
+    return map(
+        _MicroBatch,
+        _draws(listed, examples.asked[listed], min(_EXAMPLES, len(examples.asked)), rng),
+        _draws(hidden, sample.candidates.facts[hidden], _HIDDEN, rng),
+        _draws(negatives, sample.candidates.facts[negatives], _NEGATIVES, rng),
+    )
+
+
+def _loss(
+    reranker: Reranker,
+    examples: RankingExamples,
+    candidates: Candidates,
+    sample: CalibrationSample,
+    batch: _MicroBatch,
+) -> Tensor:
+    chosen, hidden, negatives = batch
+    drawn = [(candidates, examples.contests(chosen.rows))]
+    if negatives.available.any():
+        drawn += [(sample.candidates, hidden.rows), (sample.candidates, negatives.rows)]
+    of_contests, *of_sample = _logits(reranker, drawn)
+    loss = _order_loss(of_contests, examples.weights[examples.queries[chosen.rows]], chosen.available)
+    if not of_sample:
+        return loss
+    of_hidden, of_negatives = of_sample
+    return loss + _ODDS_WEIGHT * _odds_loss(of_hidden, hidden.available, of_negatives, negatives.available)
 
 
 def _order_loss(logits: Tensor, rival_weights: Floats, available: Tensor) -> Tensor:

@@ -18,6 +18,7 @@ from intse.rules.traits import ExtendedTraits, Traits, count_traits, renumbered_
 # These decide what the re-ranker's features mean, so they are kept when the facts are counted again.
 CHOICES = ("longest", "narrow", "overlap_paths")
 _FACTS_TO_STORE_INDEX = 1_000_000  # fewer are indexed again in under a second
+_FREE_OF_INDEX = ("rule_", "role_", "peer")  # counts that refer to no place in the index of answers
 _SLIGHT_GROWTH = 1.01  # by default, a single file holds out so little from two million facts
 
 
@@ -108,15 +109,12 @@ class GraphStatistics:
         return {**self._counts, **index, "longest": np.array(self.finder.longest), "narrow": self.narrow}
 
     def grown_to(self, facts: Facts) -> "GraphStatistics":
-        """Of these facts, which include its own. A few more hardly move the rules, which are then kept."""
-        grown = GraphStatistics(
-            (self.entity_count, self.relation_count), facts, choices_in(self._counts), self._seed
-        )
-        if len(facts) <= _SLIGHT_GROWTH * len(self.facts) and "trait_bounds" in self._counts:
-            of_rules = {
-                name: x for name, x in self._counts.items() if name.startswith(("rule_", "role_", "peer"))
-            }
-            grown._counts |= of_rules | renumbered_traits(self._counts, self.known, grown.known)
+        """From stored counts, for facts that include its own. If they add few, the rules are kept."""
+        sizes, counts = (self.entity_count, self.relation_count), self._counts
+        grown = GraphStatistics(sizes, facts, choices_in(counts), self._seed)
+        if len(facts) <= _SLIGHT_GROWTH * len(self.facts):
+            grown._counts |= {name: counts[name] for name in counts if name.startswith(_FREE_OF_INDEX)}
+            grown._counts |= renumbered_traits(counts, self.known, grown.known)
         return grown
 
 

@@ -85,18 +85,15 @@ def with_teacher(size: GraphSize, effort: float, dimension: int | None, *, on_st
     dimension = dimension or min(width, _WIDEST_STRIP if on_strip else _WIDEST_SQUARE)
     # A narrower network has much to learn, which only a far wider teacher repays.
     width = width if width >= 2 * dimension else min(width, dimension // 2 * 2)
-    return (
-        _TAUGHT
-        | (_STRIP if on_strip else {})
-        | {
-            "steps": round(_usual_taught_steps(size) * effort**0.5),
-            "teacher_dimension": width,
-            "dimension": dimension,
-            "penalty": round(_teachers_penalty(size, effort), 3),
-            "relation_loss": round(_teachers_relation_loss(size, effort), 1),
-            "teacher_rate": round(0.045 / max(effort, 1) ** 0.3, 3),
-        }
-    )
+    network = _TAUGHT | _STRIP if on_strip else _TAUGHT
+    return network | {
+        "steps": round(_usual_taught_steps(size) * effort**0.5),
+        "teacher_dimension": width,
+        "dimension": dimension,
+        "penalty": round(_teachers_penalty(size, effort), 3),
+        "relation_loss": round(_teachers_relation_loss(size, effort), 1),
+        "teacher_rate": round(0.045 / max(effort, 1) ** 0.3, 3),
+    }
 
 
 def for_distillation(settings: Settings, has_parent: bool) -> Values:
