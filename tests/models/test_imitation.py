@@ -72,6 +72,17 @@ def test_a_narrower_network_keeps_the_numbers_that_matter():
     assert torch.corrcoef(torch.stack([found.flatten(), wanted.flatten()]))[0, 1] > 0.95
 
 
+def test_numbers_that_only_an_untrained_entity_uses_do_not_blow_up_its_scores():
+    teacher, settings = teacher_of(32), Settings(**PLAIN)
+    teacher.entities.weight[1:, ::2] *= 1e-4
+    facts = torch.stack([torch.randint(1, SIZES[0], (2000,)), torch.randint(2 * SIZES[1], (2000,))], 1)
+    wanted, network = teacher(*facts.T), IntSE(*SIZES, settings)
+    imitate(network, teacher, torch.column_stack([facts, wanted[:, 1:].argmax(1) + 1]), settings.is_strip)
+    with torch.no_grad():
+        network.hidden_norm.bias.add_(0.01)  # as a few steps of distillation would
+    assert unexplained(network.eval()(*facts.T).detach(), wanted) < 0.1
+
+
 def test_a_teacher_that_has_learnt_nothing_gives_finite_scores():
     teacher = teacher_of(32)
     teacher.entities.weight.zero_()

@@ -27,6 +27,7 @@ _DOWN, _ACROSS = slice(0, 4), slice(4, 8)
 _BEND = 0.7  # the 1 above, as batch norm has divided x + y by √2
 # Batch norm undoes both sizes. They only set how far a step of Adam moves the weights.
 _ROW_SIZE, _PROJECTION_SIZE = 0.27, 1.4
+_MOST_SIZE = 10 * _ROW_SIZE
 _RELU_MARGIN = 1  # standard deviation
 _FACTS_FOR_NORMS = 1024
 
@@ -71,6 +72,8 @@ def imitate(network: IntSE, teacher: ComplEx, facts: Tensor, is_strip: bool) -> 
         for vectors in (heads, relations)
     )
     entity_rows = teacher.entities.vectors()[:, columns] * entity_scales
+    # A penalty silences some numbers, except in entities that are in no fact. Scaled up, those would be huge.
+    entity_rows.clamp_(-_MOST_SIZE, _MOST_SIZE)
     relation_rows = teacher.relations.vectors()[:, columns] * relation_scales
     network.entities.initialise(lambda rows: rows.index_copy_(1, of_entity, entity_rows))
     network.relations.initialise(lambda rows: rows.index_copy_(1, of_relation, relation_rows))
