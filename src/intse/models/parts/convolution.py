@@ -91,9 +91,9 @@ class Convolution(nn.Module):
 
         parts = []
         for board, board_filters, shift in zip(boards, filters, shifts, strict=True):
-            strips = F.embedding(self.sources, F.pad(board.flatten(0, 1), (0, 0, 0, 1)))
+            patches = F.embedding(self.sources, F.pad(board.flatten(0, 1), (0, 0, 0, 1)))
             banded = torch.einsum("cab,bjx->jcax", board_filters, self.band).flatten(2).flatten(0, 1)
-            parts.append(_Rows.apply(strips, banded.to(strips.dtype), shift, self.height))
+            parts.append(_Rows.apply(patches, banded.to(patches.dtype), shift, self.height))
         if count == 1:
             return parts[0]
         maps, means = zip(*parts, strict=True)
@@ -121,33 +121,33 @@ class Convolution(nn.Module):
 
 
 class _Rows(torch.autograd.Function):
-    """ReLU(banded filters · strips + shift) and its channel means, a row at a time so as to stay in cache."""
+    """ReLU(banded filters · patches + shift) and its channel means, a row at a time to stay in cache."""
 
     @staticmethod
     def forward(
-        ctx: Any, strips: Tensor, banded: Tensor, shift: Tensor, height: int
+        ctx: Any, patches: Tensor, banded: Tensor, shift: Tensor, height: int
     ) -> tuple[Tensor, Tensor]:
-        blocks, padded_height, _, batch = strips.shape
+        blocks, padded_height, _, batch = patches.shape
         kernel, channels = padded_height - height + 1, len(shift)
         stack = banded.expand(blocks, -1, -1).contiguous()
-        maps = strips.new_empty(height, blocks * len(banded) // channels, channels, batch)
+        maps = patches.new_empty(height, blocks * len(banded) // channels, channels, batch)
         means = shift.new_zeros(channels, batch)
         shifts = shift.to(maps.dtype)[:, None].repeat(1, batch)
         for top, row in enumerate(maps):
-            product(stack, strips[:, top : top + kernel].flatten(1, 2), out=row.view(blocks, -1, batch))
+            product(stack, patches[:, top : top + kernel].flatten(1, 2), out=row.view(blocks, -1, batch))
             means += row.add_(shifts).relu_().sum(0)
-        ctx.save_for_backward(strips, stack, maps)
+        ctx.save_for_backward(patches, stack, maps)
         return maps, means / (height * maps.shape[1])
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
-        strips, stack, maps = ctx.saved_tensors
+        patches, stack, maps = ctx.saved_tensors
         grad_maps, grad_means = grads
         height, width, _, batch = maps.shape
-        blocks, kernel = len(strips), strips.shape[1] - height + 1
+        blocks, kernel = len(patches), patches.shape[1] - height + 1
         spread = (grad_means / (height * width)).to(maps.dtype)
         transposed = stack.mT.contiguous()
-        grad_strips = torch.zeros_like(strips)
+        grad_patches = torch.zeros_like(patches)
         grad_stack = grad_means.new_zeros(stack.shape)
         grad_shift = torch.zeros_like(grad_means)
         grad = torch.empty_like(maps[0])
@@ -156,6 +156,6 @@ class _Rows(torch.autograd.Function):
             torch.add(grad_maps[top], spread, out=grad)
             torch.ops.aten.threshold_backward(grad, maps[top], 0, grad_input=grad)
             grad_shift += grad.sum(0)
-            grad_stack += product(blocked, strips[:, top : top + kernel].flatten(1, 2).contiguous().mT)
-            grad_strips[:, top : top + kernel].flatten(1, 2).add_(product(transposed, blocked))
-        return grad_strips, grad_stack.sum(0), grad_shift.sum(1), None
+            grad_stack += product(blocked, patches[:, top : top + kernel].flatten(1, 2).contiguous().mT)
+            grad_patches[:, top : top + kernel].flatten(1, 2).add_(product(transposed, blocked))
+        return grad_patches, grad_stack.sum(0), grad_shift.sum(1), None
