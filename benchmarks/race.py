@@ -14,9 +14,8 @@ from pathlib import Path
 import numpy as np
 import torch
 from accuracy import trained
-from matplotlib import rc_context
-from matplotlib.figure import Figure
 from peers import LABELS, PEERS, keep_freed_memory
+from plotting import draw_curves
 from printing import print_table
 from step import plain_ranks
 
@@ -24,7 +23,6 @@ import intse
 from intse.graph.answers import AnswerIndex, both_directions
 
 GOALS = 0.32, 0.34, 0.36
-COLOURS = "#2a78d6", "#d9622b", "#3a9a5c", "#8a63c9", "#7a7a7a"
 
 
 def peer_curve(name, graph, times):
@@ -73,20 +71,6 @@ def seconds_to(goal, points):
     return f"{np.exp(np.interp(goal, np.maximum.accumulate(mrrs), np.log(seconds))):,.0f}"
 
 
-def draw(curves, path):
-    figure = Figure((6.5, 3.6), layout="constrained")
-    axes = figure.subplots()
-    for (label, points), colour in zip(curves.items(), COLOURS, strict=False):
-        axes.plot(*zip(*points, strict=True), color=colour, marker="o", markersize=4, label=label)
-    axes.set(xscale="log", xlabel="Seconds of training", ylabel="Test MRR")
-    axes.xaxis.set_major_formatter("{x:,.0f}")
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(axis="y", alpha=0.3)
-    axes.legend(frameon=False, loc="lower right")
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "intse"}):
-        figure.savefig(path, metadata={"Date": None, "Creator": None})
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="+", metavar="NAME:SECONDS,...")
@@ -97,7 +81,7 @@ if __name__ == "__main__":
     arguments.out.mkdir(parents=True, exist_ok=True)
     curves = dict(curve(job, arguments.data, arguments.out) for job in arguments.jobs)
     if arguments.plot:
-        draw(curves, arguments.plot)
+        draw_curves(curves, arguments.plot, xscale="log", xlabel="Seconds of training", ylabel="Test MRR")
     print_table(
         ("", *(f"Seconds to {goal}" for goal in GOALS), "Last MRR"),
         [
