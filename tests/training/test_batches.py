@@ -2,13 +2,17 @@ from collections import Counter
 
 import numpy as np
 import pytest
+import torch
 from toys import batch_at
 
 from intse.errors import IntseError
 from intse.graph.answers import both_directions
+from intse.models.bilinear import DistMult
 from intse.settings import Settings
+from intse.training.batch import on_device
 from intse.training.batches import FactBatches, QueryBatches
 from intse.training.data import TrainingData
+from intse.training.objective import Regularisers
 
 ENTITIES = 30
 
@@ -92,3 +96,18 @@ def test_negatives_are_uniform():
 def test_a_graph_with_no_negatives_is_refused():
     with pytest.raises(IntseError, match="regime=1-n"):
         FactBatches(TrainingData((2, 1), np.array([[0, 0, 0], [0, 0, 1]])), Settings())
+
+
+def test_penalty_power_shifts_the_penalty_to_rare_entities_and_keeps_its_sum():
+    # Entity 0 is in three facts, and the others in one. So their shares are as 1/4 to 1/2, of mean 3/8.
+    data = TrainingData((4, 1), np.array([[0, 0, 1], [0, 0, 2], [0, 0, 3]]))
+    settings = Settings(model="distmult", dimension=2, regime="1-n", penalty=0.1, penalty_power=1)
+    batch = batch_at(QueryBatches(data, settings), 0)
+    is_hub = np.column_stack([batch.entities, batch.answers]) == 0
+    np.testing.assert_allclose(batch.penalty_scales**3, np.where(is_hub, 2 / 3, 4 / 3))
+
+    model = DistMult(4, 1, settings)
+    model.entities.initialise(lambda rows: rows.copy_(torch.tensor([[3.0, 0], [1, 0], [1, 0], [1, 0]])))
+    model.relations.initialise(torch.nn.init.zeros_)
+    penalty = Regularisers(model, settings)(model, on_device(batch, torch.device("cpu")))
+    assert penalty.item() == pytest.approx(0.1 * (27 * 2 / 3 + 1 * 4 / 3))

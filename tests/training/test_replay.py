@@ -25,6 +25,7 @@ CASES = [
     {"preset": "paper-fb", "negatives": 5},
     {"preset": "paper-wn"},
     {"optimizer": "adagrad"},
+    {"model": "complex", "penalty_power": 0.5},
     {"candidates": 8, "row_rate": 2},
     {"model": "rotate", "negatives": 2, "batch_size": 8, "row_rate": 2},
     {"candidates": 8, "teacher_dimension": 16},

@@ -127,6 +127,9 @@ class Objective(Group):
     smoothing: float = share(0.1, "Label smoothing.")
     relation_loss: float = setting(0.0, "Weight of the loss for telling a fact's relation from its ends.")
     penalty: float = setting(0.0, "Weight of the model's own penalty; for most, on cubed values (N3).")
+    penalty_power: float = setting(
+        0.0, "Shift that penalty to rare entities: divide it by an entity's facts to this power.", 0, 1
+    )
     teacher_dimension: int = setting(
         0,
         "Learn from the scores of a ComplEx this wide, which learns from the facts first; 0 for none.",

@@ -25,7 +25,15 @@ _SHARED_WITH_TEACHER = (
 # Dropout rates are free to change; the rest decide what a parent's weights mean.
 _DROPOUTS = [name for name in SHAPING if name.endswith("_dropout")]
 _STRUCTURE = [item.name for item in fields(Architecture) if item.name not in _DROPOUTS]
-_KEPT_IN_UPDATE = (*_DROPOUTS, "draw_power", "weight_power", "smoothing", "penalty", "relation_loss")
+_KEPT_IN_UPDATE = (
+    *_DROPOUTS,
+    "draw_power",
+    "weight_power",
+    "smoothing",
+    "penalty",
+    "penalty_power",
+    "relation_loss",
+)
 
 
 class ModelDefaults(Protocol):

@@ -28,6 +28,7 @@ _TAUGHT: Values = {
     "draw_power": 1.0,
     "weight_power": 0.0,
     "smoothing": 0.0,
+    "penalty_power": 0.4,  # it is the entities with few facts that are learnt by heart
     "batch_size": 2048,  # each step updates the whole of the teacher's wide table
     "micro_batches": 4,
     "candidates": 300,

@@ -33,6 +33,9 @@ class Batch(Generic[Array]):
         None  # (type rules, shared candidates): 1 where the rule takes the candidate, else 0
     )
     type_rules: Array | None = None  # each query's row of `allowed`
+    penalty_scales: Array | None = (
+        None  # (queries, 2): of the entity and the answer, as the penalty sees them
+    )
     touched: Array | None = None  # the entities whose rows are updated, where no shared candidates say so
 
     @property
@@ -56,7 +59,7 @@ def touched_entities(batch: Batch[np.ndarray], entity_count: int) -> Ids:
 
 def part_of(batch: Batch[np.ndarray], queries: slice) -> Batch[np.ndarray]:
     """These queries, with the weights that they have in the whole batch."""
-    by_query = ["entities", "relations", "answers", "weights", "type_rules"]
+    by_query = ["entities", "relations", "answers", "weights", "type_rules", "penalty_scales"]
     if batch.candidates is not None and batch.candidates.ndim == 2:
         by_query.append("candidates")
     arrays = arrays_of(batch)

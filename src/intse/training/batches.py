@@ -39,6 +39,8 @@ class Batches:
         if data.types is not None:  # relations that take the same types share a rule
             self._takes, rules = np.unique(data.types.takes, axis=0, return_inverse=True)
             self._type_rules = rules.ravel()
+        is_uneven = settings.penalty and settings.penalty_power
+        self._penalty_scales = _penalty_scales(self.index, settings.penalty_power) if is_uneven else None
         self._epoch, self._cut = -1, [np.empty(0, np.int64)]
 
     def micro_batches_at(self, step: int) -> list[BatchMaker]:
@@ -59,6 +61,8 @@ class Batches:
         batch = self._batch(examples, step, np.random.default_rng([self.settings.seed, 1, step, number]))
         if batch.row_ids is None and (self.settings.row_rate or self.settings.side_units):
             batch = replace(batch, touched=touched_entities(batch, self.index.entity_count))
+        if (scales := self._penalty_scales) is not None:
+            batch = replace(batch, penalty_scales=scales[np.column_stack([batch.entities, batch.answers])])
         return replace(batch, weights=batch.weights / (batch.weights.sum() * self.micro_batch_count))
 
     def _in_order(self, examples: Ids, step: int) -> Ids:
@@ -254,6 +258,16 @@ class FactBatches(Batches):
         free_before = np.sort(rows * count + place_of[answers]) - (np.arange(len(rows)) - firsts[rows])
         keys = np.arange(len(queries))[:, None] * count + wanted
         return entity_at[wanted + np.searchsorted(free_before, keys, "right") - firsts[:, None]]
+
+
+def _penalty_scales(index: AnswerIndex, power: float) -> NDArray[np.float64]:
+    """For each entity, the factor on its vector that gives its cubed values their share of the penalty.
+
+    The shares are 1 on average over the facts, so that the power moves the penalty without changing its sum.
+    """
+    fact_counts = np.bincount(index.answers, minlength=index.entity_count)
+    shares = (fact_counts + 1.0) ** -power
+    return np.cbrt(shares / np.average(shares, weights=fact_counts))
 
 
 def _holds(index: AnswerIndex, entities: Ids, relations: Ids, candidates: Ids) -> NDArray[np.bool_]:

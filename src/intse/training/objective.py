@@ -63,5 +63,7 @@ class Regularisers(nn.Module):
             by_fact = self.relation_loss * F.cross_entropy(scores, batch.relations, reduction="none")
         if self.penalty:
             relations = model.relations(batch.relations % model.relations.row_count)
+            if batch.penalty_scales is not None:
+                heads, tails = heads * batch.penalty_scales[:, :1], tails * batch.penalty_scales[:, 1:]
             by_fact = by_fact + self.penalty * model.penalty(heads, relations, tails)
         return (batch.weights * by_fact).sum()
