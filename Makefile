@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# ONNX Runtime, which runs an exported model, has no build for a later Python yet.
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: demo test browser-test environment
@@ -21,7 +22,7 @@ browser-test: environment
 
 environment: .venv/installed
 
-.venv/installed: pyproject.toml requirements-dev.txt
-	$(PYTHON) -m venv .venv
+.venv/installed: pyproject.toml requirements-dev.txt .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet -r requirements-dev.txt
 	touch $@

@@ -97,7 +97,7 @@ def client(port, cases):
                 response = connection.getresponse()
                 body = response.read()
                 body = body if response.status == 200 else None
-            except (OSError, http.client.HTTPException):
+            except OSError, http.client.HTTPException:
                 body = None
                 connection.close()
             results.append((body, expected, 1000 * (time.perf_counter() - start)))

@@ -1,6 +1,6 @@
 """The public functions. Each imports what it needs when called, so importing intse is instant."""
 
-from __future__ import annotations
+from __future__ import annotations  # or `inspect.signature` would fail on names imported only for typing
 
 import logging
 import os
@@ -9,7 +9,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, Unpack, cast
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from intse.errors import import_extra
 from intse.io.options import ReadOptions, TableOptions
@@ -28,11 +28,10 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("intse")
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
-
-def _in_first_process(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def _in_first_process[**Arguments, Result](
+    function: Callable[Arguments, Result],
+) -> Callable[Arguments, Result]:
     """Under `torchrun` the other processes share whatever the function trains, and then get None."""
 
     @wraps(function)

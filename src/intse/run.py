@@ -1,6 +1,6 @@
 """A trained model's public face. Each method imports what it needs when called, so opening a run is quick."""
 
-from __future__ import annotations
+from __future__ import annotations  # or `inspect.signature` would fail on names imported only for typing
 
 import copy
 import os

@@ -7,6 +7,8 @@ import lzma
 import re
 import shlex
 import shutil
+import tarfile
+from compression import zstd
 from random import Random
 
 import pandas as pd
@@ -245,9 +247,17 @@ def test_an_encoding_is_taken_unless_a_byte_order_mark_gives_one(saved):
         read(saved(line), encoding="ansi-ish")
 
 
-@pytest.mark.parametrize(("suffix", "module"), [("bz2", bz2), ("xz", lzma)])
+@pytest.mark.parametrize(("suffix", "module"), [("bz2", bz2), ("xz", lzma), ("zst", zstd)])
 def test_other_compressions_are_unpacked(saved, suffix, module):
     assert facts_in(saved(module.compress(b"<a> <r> <b> ."), f"a.ttl.{suffix}")) == [("a", "r", "b")]
+    with pytest.raises(IntseError, match="Cannot read"):
+        read(saved(b"<a> <r> <b> . # not compressed", f"b.ttl.{suffix}"))
+
+
+def test_a_zstandard_archive_is_read(saved, tmp_path):
+    with tarfile.open(tmp_path / "graph.tar.zst", "w:zst") as archive:
+        archive.add(saved("a\tr\tb\n"), "facts.tsv")
+    assert facts_in(tmp_path / "graph.tar.zst") == [("a", "r", "b")]
 
 
 def test_json_lines_keep_numbers_as_written_and_keys_that_come_late(saved):

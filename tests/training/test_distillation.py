@@ -82,7 +82,7 @@ def test_each_stage_takes_the_teacher_that_the_last_one_left(tmp_path, monkeypat
     monkeypatch.setattr(TrainStep, "run", watched)
     intse.train(towns(), tmp_path, **TAUGHT, steps=20, refit_share=0.2, teacher_share=0.25)
     assert models == ["complex"] * 4 + ["intse"] * 12 + ["complex"] + ["intse"] * 3
-    assert all(map(torch.equal, tables[1::2], tables[2::2]))
+    assert all(map(torch.equal, tables[1:-1:2], tables[2::2], strict=True))
     assert [not torch.equal(*pair) for pair in zip(tables[::2], tables[1::2], strict=True)] == [
         model == "complex" for model in models
     ]

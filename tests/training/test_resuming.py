@@ -83,7 +83,7 @@ def test_two_epochs_and_two_more_equal_four_at_a_constant_rate(tmp_path):
 def steps_saved(folder):
     try:
         return json.loads((folder / "run.json").read_text())["record"]["state"]["steps"]
-    except (FileNotFoundError, KeyError):
+    except FileNotFoundError, KeyError:
         return -1
 
 

@@ -57,7 +57,7 @@ class Predictor:
         scorer: Scorer,
         graph: Graph,
         statistics: GraphStatistics,
-        reranker: "CalibratedReranker | None",
+        reranker: CalibratedReranker | None,
         known: AnswerIndex,
         settled: AnswerIndex,
     ) -> None:

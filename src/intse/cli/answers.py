@@ -208,7 +208,7 @@ def _extended(run: api.Run, added: Additions, reading: Reading, asked: Path | No
     return run.with_facts(**added, **reading)
 
 
-def _deliver(run: api.Run, results: "Results", out: Path | None, json: bool) -> None:
+def _deliver(run: api.Run, results: Results, out: Path | None, json: bool) -> None:
     if out is not None and out.suffix.lower() == ".xlsx":
         results = run.with_reasons(results)
     if out is not None:

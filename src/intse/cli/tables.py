@@ -1,7 +1,5 @@
 """Metrics and predictions as a person reads them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 

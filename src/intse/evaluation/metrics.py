@@ -56,12 +56,12 @@ class Evaluation(Metrics):
     by_category: dict[str, dict[str, Metrics]] = field(repr=False)  # each for "head", "tail" and "both"
     by_relation: dict[str, RelationMetrics] = field(repr=False)
     # The same for the order that predictions use, which also learns from the validation facts.
-    with_evidence: "Evaluation | None" = field(default=None, repr=False)
+    with_evidence: Evaluation | None = field(default=None, repr=False)
     sampled_from: int | None = None  # the size of the split, where only `facts` of it were ranked
     relation: str | None = None  # where the figures are of one relation alone
 
     @property
-    def as_predicted(self) -> "Evaluation":
+    def as_predicted(self) -> Evaluation:
         """The figures of the order that predictions use."""
         return self.with_evidence or self
 

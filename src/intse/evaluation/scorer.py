@@ -11,7 +11,7 @@ from intse.errors import IntseError
 from intse.evaluation.query_vectors import QueryVectors
 from intse.graph.graph import Ids
 from intse.hardware import choose_precision, working_in
-from intse.hardware.workers import Result, as_they_come
+from intse.hardware.workers import as_they_come
 from intse.models import Model
 from intse.models.parts.products import linear
 from intse.rules.arrays import blocks
@@ -41,7 +41,7 @@ class Scorer:
         self._is_threaded = False
 
     @classmethod
-    def of_trained(cls, model: Model, dtype: torch.dtype = torch.float32) -> "Scorer":
+    def of_trained(cls, model: Model, dtype: torch.dtype = torch.float32) -> Scorer:
         """For weights that no longer change: it keeps query vectors, and shares chunks between threads.
 
         A model whose scores are no products keeps to float32, since it would round the scores themselves.
@@ -66,9 +66,9 @@ class Scorer:
         chunks, scores_of = self._plan(entities, relations, candidates)
         return ((chunk, scores_of(chunk)) for chunk in chunks)
 
-    def map(
+    def map[Result](
         self, work: Callable[[slice, Tensor], Result], entities: Ids, relations: Ids, *, roughly: bool = False
-    ) -> Generator[Result, None, None]:
+    ) -> Generator[Result]:
         """What `work` makes of each chunk and its scores for every entity.
 
         `roughly` lets scores be right to only two or three digits, for a large table or under bfloat16.

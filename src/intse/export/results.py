@@ -76,7 +76,7 @@ def _write_parquet(columns: Columns, path: Path) -> None:
 
 def _write_ntriples(columns: Columns, path: Path) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
-        file.writelines(map(statement, columns["head"], columns["relation"], columns["tail"]))
+        file.writelines(map(statement, columns["head"], columns["relation"], columns["tail"], strict=True))
 
 
 _WRITERS: dict[str, Callable[[Columns, Path], None]] = {

@@ -52,7 +52,7 @@ class AnswerIndex:
         self.keys = keys if firsts.all() else keys[firsts]
 
     @staticmethod
-    def of_keys(keys: Ids, entity_count: int, relation_count: int) -> "AnswerIndex":
+    def of_keys(keys: Ids, entity_count: int, relation_count: int) -> AnswerIndex:
         index = AnswerIndex(no_facts(), entity_count, relation_count)
         index.keys = keys
         return index
@@ -110,18 +110,18 @@ class AnswerIndex:
             return np.zeros(len(keys), bool)
         return self.keys[np.searchsorted(self.keys[:-1], keys)] == keys
 
-    def for_ranking(self, facts: Facts) -> "AnswerIndex":
+    def for_ranking(self, facts: Facts) -> AnswerIndex:
         """Only the queries that these facts ask, from either end."""
         entities, relations, _ = both_directions(facts, self._relation_span // 2).T
         ranges = np.unique(np.stack(self.ranges(entities, relations)), axis=1)
         return self._of_keys(self.keys[concatenated_ranges(*ranges)[1]])
 
-    def leaving(self, entities: Ids) -> "AnswerIndex":
+    def leaving(self, entities: Ids) -> AnswerIndex:
         """Only the queries of these sorted entities."""
         starts, stops = (np.searchsorted(self.keys, self._first_keys(entities + n, 0)) for n in (0, 1))
         return self._of_keys(self.keys[concatenated_ranges(starts, stops - starts)[1]])
 
-    def _of_keys(self, keys: Ids) -> "AnswerIndex":
+    def _of_keys(self, keys: Ids) -> AnswerIndex:
         return self.of_keys(keys, self.entity_count, self._relation_span // 2)
 
 

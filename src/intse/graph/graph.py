@@ -51,7 +51,7 @@ class Vocabulary:
         """Its display name, if it has one."""
         return self.names.get(label, label)
 
-    def extended(self, labels: Iterable[str]) -> "Vocabulary":
+    def extended(self, labels: Iterable[str]) -> Vocabulary:
         """With any new labels after the old ones, whose ids stay as they are."""
         new = sorted({label for label in labels if label not in self._ids})
         grown = replace(self, labels=[*self.labels, *new])

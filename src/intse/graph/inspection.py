@@ -93,7 +93,7 @@ def inspect(graph: Graph) -> Inspection:
         twins=twins,
         by_relation=tuple(
             RelationSummary(graph.relations.labels[at], int(sizes[at]), CATEGORIES[categories[at]])
-            for at in np.argsort(-sizes, kind="stable")
+            for at in np.argsort(-sizes, kind="stable").tolist()
         ),
         false_facts=len(graph.verdicts.false),
         columns=graph.columns,

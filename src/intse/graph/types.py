@@ -20,7 +20,7 @@ class RelationTypes:
         self._answered = np.zeros((2 * relation_count, 0))  # (relations and their inverses, groups)
         self._note(facts)
 
-    def extended(self, entities: Vocabulary, new: Ids, facts: Facts) -> "RelationTypes":
+    def extended(self, entities: Vocabulary, new: Ids, facts: Facts) -> RelationTypes:
         """With more facts and entities. A `new` one with no type gets each that its facts leave possible."""
         grown = copy.copy(self)
         grown._groups = dict(self._groups)

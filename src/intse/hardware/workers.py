@@ -8,12 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from threading import Barrier
-from typing import TypeVar
 
 import torch
-
-Block = TypeVar("Block")
-Result = TypeVar("Result")
 
 
 class Workers:
@@ -31,7 +27,7 @@ class Workers:
             self.run([lambda: _start_worker(each, all_started)] * self.count)
             torch.set_num_threads(threads)  # the count last set is also that of any thread yet to start
 
-    def run(self, jobs: Iterable[Callable[[], Result]]) -> list[Result]:
+    def run[Result](self, jobs: Iterable[Callable[[], Result]]) -> list[Result]:
         """Their results, in order."""
         if self._pool is None:
             return [job() for job in jobs]
@@ -49,12 +45,12 @@ def _use_threads(count: int) -> None:
     torch.set_num_threads(count)
 
 
-def in_threads(work: Callable[[Block], Result], blocks: Iterable[Block]) -> list[Result]:
+def in_threads[Block, Result](work: Callable[[Block], Result], blocks: Iterable[Block]) -> list[Result]:
     """One round of work, on threads of its own. The results are in order."""
     return list(as_they_come(work, blocks))
 
 
-def as_they_come(work: Callable[[Block], Result], blocks: Iterable[Block]) -> Iterator[Result]:
+def as_they_come[Block, Result](work: Callable[[Block], Result], blocks: Iterable[Block]) -> Iterator[Result]:
     """The same, for a caller that reports its progress."""
     blocks, threads = list(blocks), torch.get_num_threads()
     if threads == 1 or len(blocks) < 2:

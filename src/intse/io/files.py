@@ -10,6 +10,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -26,8 +27,13 @@ RDF_SUFFIXES = (".nt", ".ttl", ".nq", ".trig", ".n3", ".rdf", ".owl", ".jsonld")
 SPARQL_SUFFIXES = (".srj", ".srx")
 DATA_SUFFIXES = (*TEXT_SUFFIXES, *SPREADSHEET_SUFFIXES, *PARQUET_SUFFIXES, *RDF_SUFFIXES, *SPARQL_SUFFIXES)
 BY_CONTENT_SUFFIXES = (".json", ".xml")  # SPARQL results or RDF, if they hold either
-DECOMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+DECOMPRESSORS: dict[str, Callable[..., Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": zstd.open,
+}
+ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst")
 SPLIT_OF_STEM = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("valid", "validation", "val", "dev"), "valid"),
@@ -39,7 +45,15 @@ NUMBERED_LAYOUTS = (
     (".del", "entity_ids.del", "relation_ids.del"),
 )
 # zipfile raises RuntimeError for a password or a compression method that it lacks.
-_BAD_PACKING = (EOFError, RuntimeError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
+_BAD_PACKING = (
+    EOFError,
+    RuntimeError,
+    lzma.LZMAError,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
+    zstd.ZstdError,
+)
 
 
 @contextmanager
@@ -79,8 +93,8 @@ class File:
     stored_bytes: Callable[[], bytes] = bytes
     encoding: str | None = None
     in_archive: bool = False
-    parts: tuple["File", ...] = ()  # of a folder of Parquet files, which are one table
-    id_maps: tuple["File", ...] = ()  # the labels of entities and of relations, if this file has only ids
+    parts: tuple[File, ...] = ()  # of a folder of Parquet files, which are one table
+    id_maps: tuple[File, ...] = ()  # the labels of entities and of relations, if this file has only ids
 
     @property
     def name(self) -> str:

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 import pyarrow as pa
 
@@ -24,8 +23,6 @@ from intse.io.selection import conditions
 from intse.io.sources import Source, listed_sources, parts_of
 
 log = logging.getLogger("intse")
-
-Value = TypeVar("Value")
 
 
 def read_graph(source: Source, options: ReadOptions) -> Graph:
@@ -58,7 +55,7 @@ def _joined(columns: Sequence[Texts]) -> Texts:
     return pa.chunked_array([chunk for column in columns for chunk in column.chunks], TEXT)
 
 
-def of_known(values: Mapping[str, Value], vocabulary: Vocabulary) -> dict[str, Value]:
+def of_known[Value](values: Mapping[str, Value], vocabulary: Vocabulary) -> dict[str, Value]:
     """Without the labels that the graph lacks."""
     return {label: values[label] for label in vocabulary.labels if label in values} if values else {}
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, zip_longest
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ from intse.io.files import reporting
 
 Mask = NDArray[np.bool_]
 TEXT = pa.large_string()
-Texts: TypeAlias = pa.ChunkedArray  # of TEXT, with "" for a missing value
+type Texts = pa.ChunkedArray  # of TEXT, with "" for a missing value
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,7 @@ class Selection:
         """These rows of any column of the grid."""
         return self.grid.texts(position).filter(self.kept)
 
-    def only(self, wanted: Mask) -> "Selection":
+    def only(self, wanted: Mask) -> Selection:
         if wanted.all():
             return self
         kept = self.kept.copy()
@@ -94,7 +94,7 @@ class Table:
     start: int = 0  # the first row below the header
 
     @classmethod
-    def of(cls, grid: Grid, layout: Layout, mentioned: Sequence[Column] = ()) -> "Table":
+    def of(cls, grid: Grid, layout: Layout, mentioned: Sequence[Column] = ()) -> Table:
         """The header is a usual one for the layout, or the row that names the `mentioned` columns."""
         if not grid.columns:
             return cls(Grid(grid.origin, [[] for _ in layout.roles]))

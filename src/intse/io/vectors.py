@@ -89,6 +89,6 @@ def _finite(cells: Any) -> NDArray[np.float32] | None:
     try:
         with np.errstate(over="ignore"):
             numbers = np.asarray(cells, np.float32)
-    except (ValueError, TypeError, OverflowError):
+    except ValueError, TypeError, OverflowError:
         return None
     return numbers if numbers.size and np.isfinite(numbers).all() else None

@@ -84,5 +84,5 @@ def _quoted_line(labels: Iterable[str]) -> str:
 
 def _lines(fields: list[pa.Array], facts: Facts) -> pa.Buffer:
     nothing = pa.scalar("", TEXT)
-    lines = pc.binary_join_element_wise(*map(pa.Array.take, fields, facts.T.copy()), nothing)
+    lines = pc.binary_join_element_wise(*map(pa.Array.take, fields, facts.T.copy(), strict=True), nothing)
     return pc.binary_join(pa.LargeListArray.from_arrays([0, len(lines)], lines), nothing)[0].as_buffer()

@@ -1,16 +1,14 @@
 """Models by name."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from intse.errors import unknown
 from intse.models.base import Model
 
 MODELS: dict[str, type[Model]] = {}
-ModelClass = TypeVar("ModelClass", bound=type[Model])
 
 
-def register(name: str) -> Callable[[ModelClass], ModelClass]:
+def register[ModelClass: type[Model]](name: str) -> Callable[[ModelClass], ModelClass]:
     def add(model: ModelClass) -> ModelClass:
         MODELS[name.lower()] = model
         return model

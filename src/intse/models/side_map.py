@@ -31,7 +31,7 @@ class SideMap(nn.Module):
         nn.init.zeros_(self.output.weight)  # so that rows start as they would without it
 
     @classmethod
-    def saved_in(cls, weights: Arrays) -> "SideMap | None":
+    def saved_in(cls, weights: Arrays) -> SideMap | None:
         own = {
             name.removeprefix(PREFIX): torch.from_numpy(array)
             for name, array in weights.items()

@@ -22,19 +22,19 @@ class TextTable:
     words: NDArray[np.int32]  # (entities, NAME_WORDS + TEXT_WORDS) hashes
 
     @classmethod
-    def saved_in(cls, arrays: Arrays) -> "TextTable | None":
+    def saved_in(cls, arrays: Arrays) -> TextTable | None:
         if WORDS not in arrays:
             return None
         vectors = torch.from_numpy(arrays[SIDE_INPUTS])[:, : len(arrays[TEXT_CENTRE])]
         return cls(vectors.float().contiguous(), arrays[WORDS])
 
-    def __deepcopy__(self, memo: dict[int, object]) -> "TextTable":
+    def __deepcopy__(self, memo: dict[int, object]) -> TextTable:
         return self  # it is large, and never changed
 
-    def to(self, device: torch.device) -> "TextTable":
+    def to(self, device: torch.device) -> TextTable:
         return replace(self, vectors=self.vectors.to(device))
 
-    def extended(self, count: int, new: "TextTable | None") -> "TextTable":
+    def extended(self, count: int, new: TextTable | None) -> TextTable:
         """With `count` more entities, which have the `new` texts or none."""
         if new is None:
             new = TextTable(

@@ -25,7 +25,7 @@ class Anchors:
     log_odds: Floats
 
     @classmethod
-    def drawn_from(cls, sample: CalibrationSample, logits: Floats, curve: Curve) -> "Anchors | None":
+    def drawn_from(cls, sample: CalibrationSample, logits: Floats, curve: Curve) -> Anchors | None:
         rows = np.flatnonzero(sample.sampled & sample.negatives)
         if not len(rows):
             return None

@@ -50,11 +50,11 @@ class CalibratedReranker:
         in_threads(weigh, blocks(len(facts), FACTS_AT_ONCE))
         return log_odds
 
-    def using(self, scorer: Scorer, statistics: GraphStatistics) -> "CalibratedReranker":
+    def using(self, scorer: Scorer, statistics: GraphStatistics) -> CalibratedReranker:
         """The same, for a model and statistics that have been extended."""
         return replace(self, describer=Describer(scorer, statistics, self.describer.names))
 
-    def after_refit(self) -> "CalibratedReranker":
+    def after_refit(self) -> CalibratedReranker:
         """For a network and counts that have changed since the anchors were drawn."""
         if self.anchors is None:
             return self
@@ -81,7 +81,7 @@ class CalibratedReranker:
         }
 
     @classmethod
-    def of(cls, arrays: Arrays, scorer: Scorer, statistics: GraphStatistics) -> "CalibratedReranker":
+    def of(cls, arrays: Arrays, scorer: Scorer, statistics: GraphStatistics) -> CalibratedReranker:
         return cls(
             Describer(scorer, statistics, arrays["feature_names"].tobytes().decode().splitlines()),
             Reranker(arrays),

@@ -47,7 +47,7 @@ class Calibration:
         log_odds[..., mirrored] = np.logaddexp(log_odds[..., mirrored], np.log(mirror_odds))
         return log_odds
 
-    def restated(self, missing_share: float) -> "Calibration":
+    def restated(self, missing_share: float) -> Calibration:
         factor = missing_share / (1 - missing_share) / (self.missing_share / (1 - self.missing_share))
         mirrors = replace(self.mirrors, odds=self.mirrors.odds * factor)
         return replace(
@@ -63,7 +63,7 @@ class Calibration:
         }
 
     @classmethod
-    def of(cls, arrays: Arrays) -> "Calibration":
+    def of(cls, arrays: Arrays) -> Calibration:
         curve = Curve(arrays["knots"], arrays["slopes"])
         mirrors = MirrorRules(arrays["mirror_keys"], arrays["mirror_odds"])
         numbers = {name: arrays[name].item() for name in _NUMBERS}

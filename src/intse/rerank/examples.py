@@ -33,13 +33,13 @@ class RankingExamples:
         """For each example, given the merits of the `contests`. A tie counts as half."""
         return ((1 + np.sign(merits[:, 1:] - merits[:, :1])) * self.weights[self.queries]).sum(1) / 2
 
-    def only(self, kept: Flags) -> "RankingExamples":
+    def only(self, kept: Flags) -> RankingExamples:
         """These examples, with just their own queries."""
         used, queries = distinct(self.queries[kept])
         by_example = self.asked[kept], self.targets[kept], queries, self.listed[kept]
         return RankingExamples(self.facts, *by_example, self.rivals[used], self.weights[used])
 
-    def compacted(self, entity_count: int) -> "RankingExamples":
+    def compacted(self, entity_count: int) -> RankingExamples:
         """With only the candidates that are used. A fact that came up from both its ends is kept once."""
         is_used = self.weights > 0
         facts = self.facts.take(np.append(self.targets, self.rivals[is_used]), 0)
@@ -67,7 +67,7 @@ def ranking_examples(facts: Facts, retriever: Retriever, width: int) -> RankingE
     merits = np.full(shape, -np.inf, np.float32)
     rivals[cells], weights[cells], merits[cells] = len(facts) + kept, 1, found.merits[kept]
     best_first = np.argsort(-merits, 1)
-    rivals, weights = (np.take_along_axis(table, best_first, 1) for table in (rivals, weights))
+    rivals, weights = np.take_along_axis(rivals, best_first, 1), np.take_along_axis(weights, best_first, 1)
     targets = np.tile(np.arange(len(facts)), 2)
     candidates = np.vstack([facts, found.facts])
     return RankingExamples(candidates, directed, targets, queries, listed, rivals, weights)

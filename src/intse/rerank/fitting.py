@@ -87,6 +87,7 @@ def _micro_batches(
         _draws(listed, examples.asked[listed], min(_EXAMPLES, len(examples.asked)), rng),
         _draws(hidden, sample.candidates.facts[hidden], _HIDDEN, rng),
         _draws(negatives, sample.candidates.facts[negatives], _NEGATIVES, rng),
+        strict=True,
     )
 
 

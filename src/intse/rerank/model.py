@@ -47,7 +47,7 @@ class Reranker(nn.Module):
     @classmethod
     def untrained(
         cls, features: Floats, names: Sequence[str], validated: Flags, rng: np.random.Generator
-    ) -> "Reranker":
+    ) -> Reranker:
         """It standardises features like these, and its perceptrons start from the network's scores."""
         inputs, (first, second) = len(names) - 1, _WIDTHS
         sample = features[:: len(features) // _STANDARDISED_FROM + 1]

@@ -27,7 +27,7 @@ class Shortlists(NamedTuple):
     is_new: Flags  # not settled
     merits: Floats
 
-    def only(self, kept: Flags) -> "Shortlists":
+    def only(self, kept: Flags) -> Shortlists:
         return Shortlists._make(column[kept] for column in self)
 
 

@@ -44,7 +44,7 @@ class CalibrationSample:
     def negative_chance(self) -> float:
         return float(self.chances[self.validated][0])
 
-    def knowing(self, facts: AnswerIndex) -> "CalibrationSample":
+    def knowing(self, facts: AnswerIndex) -> CalibrationSample:
         """The sample for a model that goes on to train on these facts, which stop being candidates."""
         return replace(self, others=self.others & ~facts.holds(self.candidates.facts))
 
@@ -76,7 +76,7 @@ def calibration_sample(
     is_sampled = lots < chances[relations]
     # Hidden facts are rare, so more of the queries that lack one are asked, for those facts alone.
     is_lacking = hidden.ranges(search.entities, search.relations)[1] > 0
-    hidden_chance = min(1.0, max(chance, _LACKING_PER_SAMPLED * affordable / max(is_lacking.sum(), 1)))
+    hidden_chance = min(1.0, max(chance, _LACKING_PER_SAMPLED * affordable / max(int(is_lacking.sum()), 1)))
     is_extra = is_lacking & (lots < hidden_chance) & ~is_sampled
 
     advance = counter(progress, "Finding candidates", int((is_sampled | is_extra).sum()))

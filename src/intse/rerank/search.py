@@ -27,7 +27,7 @@ class CandidateSearch:
     @classmethod
     def plan(
         cls, statistics: GraphStatistics, relations: Ids, candidates: int, most_queries: int | None = None
-    ) -> "CandidateSearch":
+    ) -> CandidateSearch:
         """Every possible fact if there are at most `candidates`; otherwise at least about that many.
 
         Past `most_queries`, those of the best connected entities are kept: most is known about them.
@@ -58,7 +58,7 @@ class CandidateSearch:
     def __len__(self) -> int:
         return len(self.entities)
 
-    def only(self, rows: Flags | Ids) -> "CandidateSearch":
+    def only(self, rows: Flags | Ids) -> CandidateSearch:
         return CandidateSearch(self.entities[rows], self.relations[rows], self.widths[rows])
 
     def batches(self, retriever: Retriever) -> Iterator[tuple[Ids, Shortlists]]:

@@ -11,11 +11,9 @@ editing an `inlined` function that another file calls, remove the `__pycache__` 
 import threading
 from collections.abc import Callable
 from functools import cache, wraps
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # How much a loop may do in plain Python: enough for one question, or the candidates that it brings.
 QUERIES, FACTS, LOOK_UPS, CELLS = 2, 2500, 150_000, 200_000
@@ -27,7 +25,7 @@ _unregistered: list[Callable[..., Any]] = []
 _is_compiling, _lock = threading.Event(), threading.Lock()
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Marks a function that loops call."""
     _unregistered.append(function)
     return function
@@ -37,7 +35,7 @@ def compile_from_now_on() -> None:
     _is_compiling.set()
 
 
-def loop(
+def loop[Function: Callable[..., Any]](
     most_plain: int, work: Callable[..., Any] = lambda rows, *_: len(rows)
 ) -> Callable[[Function], Function]:
     """Once the `work` of any loop's calls adds up to more than its `most_plain`, all loops are compiled."""

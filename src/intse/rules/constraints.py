@@ -30,7 +30,7 @@ class Constraints:
         self.has_self_loops = np.bincount(relations[heads == tails], minlength=relation_count) > 0
         self.types, self._relation_count = types, relation_count
 
-    def extended(self, facts: Facts, entities: Vocabulary, described: Ids | None) -> "Constraints":
+    def extended(self, facts: Facts, entities: Vocabulary, described: Ids | None) -> Constraints:
         """With more facts and entities. A new one counts as trained if it is linked, or else `described`."""
         grown = copy.copy(self)
         facts = facts[self.trained_relations[facts[:, 1]]]

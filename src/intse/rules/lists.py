@@ -16,7 +16,7 @@ class Lists(NamedTuple):
     items: Integers
 
     @classmethod
-    def of(cls, owners: Ids, items: Integers, count: int) -> "Lists":
+    def of(cls, owners: Ids, items: Integers, count: int) -> Lists:
         """From items that are sorted by their list, and then by value."""
         counts = np.bincount(owners, minlength=count)
         return cls(np.cumsum(counts) - counts, counts, items)
@@ -27,7 +27,7 @@ class Lists(NamedTuple):
         _find(owners, wanted, self, places)
         return places
 
-    def replaced(self, is_new: Flags, new: "Lists") -> "Lists":
+    def replaced(self, is_new: Flags, new: Lists) -> Lists:
         """With some lists, and any after the last, taken from `new`. Its items follow these."""
         starts, counts = new.starts + len(self.items), new.counts.copy()
         kept = np.flatnonzero(~is_new)

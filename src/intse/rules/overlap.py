@@ -42,7 +42,7 @@ class Shared(NamedTuple):
 
 
 class Overlap:
-    def __init__(self, finder: PathFinder, stored: Arrays, base: "Overlap | None" = None) -> None:
+    def __init__(self, finder: PathFinder, stored: Arrays, base: Overlap | None = None) -> None:
         """With a `base`, of a finder that extends its own. Rarities that the base knows stay as they are."""
         self.finder, known = finder, finder.known
         # What an entity weighs as the neighbour of those that answer its query.

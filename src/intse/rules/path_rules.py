@@ -54,7 +54,7 @@ class PathRules:
         self.confidences = confidence(self.hits, self.pairs)
         self._surprises = -np.log1p(-self.confidences)
 
-    def extended(self, finder: PathFinder) -> "PathRules":
+    def extended(self, finder: PathFinder) -> PathRules:
         """The same rules, followed through a finder that extends this one's."""
         rules = copy.copy(self)
         rules.finder, rules._best = finder, self._best

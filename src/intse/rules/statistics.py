@@ -41,7 +41,7 @@ class GraphStatistics:
     @classmethod
     def of(
         cls, graph: Graph, facts: Facts, counts: Arrays, seed: int = 0, mapped: Flags | None = None
-    ) -> "GraphStatistics":
+    ) -> GraphStatistics:
         """Of some of a graph's facts, with the types that they show each relation to take."""
         types = relation_types(graph.entities, facts, len(graph.relations))
         return cls(graph.sizes, facts, counts, seed, types, mapped)
@@ -108,7 +108,7 @@ class GraphStatistics:
         index = self.finder.index() | self.overlap.index() if len(self.facts) >= _FACTS_TO_STORE_INDEX else {}
         return {**self._counts, **index, "longest": np.array(self.finder.longest), "narrow": self.narrow}
 
-    def grown_to(self, facts: Facts) -> "GraphStatistics":
+    def grown_to(self, facts: Facts) -> GraphStatistics:
         """From stored counts, for facts that include its own. If they add few, the rules are kept."""
         sizes, counts = (self.entity_count, self.relation_count), self._counts
         grown = GraphStatistics(sizes, facts, choices_in(counts), self._seed)

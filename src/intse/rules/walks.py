@@ -18,7 +18,7 @@ class Walks(NamedTuple):
     steps: Integers  # (walks, length)
     middles: Integers  # of walks of two steps
 
-    def replaced(self, is_new: Flags, new: "Walks") -> "Walks":
+    def replaced(self, is_new: Flags, new: Walks) -> Walks:
         """With the walks from some entities, and from any after the last, taken from `new`."""
         steps, middles = np.vstack([self.steps, new.steps]), np.append(self.middles, new.middles)
         return Walks(self.ends.replaced(is_new, new.ends), steps, middles)

@@ -40,7 +40,7 @@ class Folder:
         manifest = self.path / MANIFEST
         return manifest.is_file() and _OPENING.match(manifest.read_bytes()) is not None
 
-    def open(self) -> "Folder":
+    def open(self) -> Folder:
         """Read the manifest and map its parts, which then outlast whatever a training commits."""
         if not (self.path / MANIFEST).is_file():
             raise IntseError(f"{self.path} is not a run folder: it has no {MANIFEST}.")

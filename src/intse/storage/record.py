@@ -56,7 +56,7 @@ class Record:
     starts_trained: bool = False  # as from a parent; a teacher then leaves its first weights alone
 
     @classmethod
-    def from_json(cls, record: Mapping[str, Any]) -> "Record":
+    def from_json(cls, record: Mapping[str, Any]) -> Record:
         if newer := sorted(record["settings"].keys() - FIELDS.keys()):
             raise IntseError(f"This run uses {newer[0]!r}, a setting of a newer intse. Upgrade intse.")
         typed = {

@@ -1,7 +1,6 @@
 """One batch of training examples, on the host or on a device."""
 
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
 
 import numpy as np
 import torch
@@ -10,14 +9,12 @@ from torch import Tensor
 from intse.graph.answers import sorted_distinct
 from intse.graph.graph import Ids
 
-Array = TypeVar("Array", np.ndarray, Tensor)
-
 # The fields that have an item for each (query, candidate) pair, in order of query.
 PAIRS = (("rows", "columns", "shares"), ("false_rows", "false_columns"))
 
 
 @dataclass(frozen=True)
-class Batch(Generic[Array]):
+class Batch[Array: (np.ndarray, Tensor)]:
     entities: Array
     relations: Array
     answers: Array  # one for each query, for the losses that take whole facts
@@ -44,7 +41,7 @@ class Batch(Generic[Array]):
         return self.candidates if self.chances is not None else self.touched
 
 
-def arrays_of(batch: Batch[Array]) -> dict[str, Array]:
+def arrays_of[Array: (np.ndarray, Tensor)](batch: Batch[Array]) -> dict[str, Array]:
     return {name: array for name, array in vars(batch).items() if array is not None}
 
 

@@ -24,7 +24,7 @@ class TrainingData:
     @classmethod
     def of(
         cls, graph: Graph, target: str = "", side_inputs: NDArray[np.float16] | None = None
-    ) -> "TrainingData":
+    ) -> TrainingData:
         false = graph.ids(graph.verdicts.false)
         if len(false):
             false = false[~AnswerIndex(graph.train, *graph.sizes).holds(false)]

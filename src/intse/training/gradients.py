@@ -14,7 +14,7 @@ class RowGradient:
     places: Tensor  # sorted
     values: Tensor
 
-    def within(self, rows: slice, row_count: int) -> "RowGradient":
+    def within(self, rows: slice, row_count: int) -> RowGradient:
         if rows == slice(0, row_count):  # a search would make the host wait for a GPU
             return self
         ends = self.places.new_tensor([rows.start, rows.stop])

@@ -35,7 +35,7 @@ class Learner:
         self.generator = torch.Generator(model.entities.device)
         self._is_plugin = not type(model).__module__.startswith("intse.")  # it may use PyTorch's own dropout
 
-    def twin(self) -> "Learner":
+    def twin(self) -> Learner:
         """For another thread: the very same weights, but gradients and running statistics of its own."""
         stored = self.trained.state_dict()
         shared = {id(buffer): buffer for name, buffer in self.trained.named_buffers() if name not in stored}

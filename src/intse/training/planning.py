@@ -42,7 +42,7 @@ class Plan:
     def resolved(self) -> Resolution:
         return resolve(self.chosen, self.circumstances, MODELS)
 
-    def knowing(self, **circumstances: Any) -> "Plan":
+    def knowing(self, **circumstances: Any) -> Plan:
         return replace(self, circumstances=replace(self.circumstances, **circumstances))
 
 

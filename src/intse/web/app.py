@@ -34,7 +34,7 @@ _STATIC = Path(__file__).parent / "static"
 _MEDIA_TYPES = {".css": "text/css", ".html": "text/html", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
-def create_app(run: "Run", names: Collection[str]) -> FastAPI:
+def create_app(run: Run, names: Collection[str]) -> FastAPI:
     """`names` are the host names to answer to, besides localhost and IP addresses."""
     app = FastAPI(
         title="intse",
@@ -73,7 +73,7 @@ def _add_page_routes(app: FastAPI) -> None:
         return await static("index.html")
 
 
-def _add_model_routes(app: FastAPI, run: "Run") -> None:
+def _add_model_routes(app: FastAPI, run: Run) -> None:
     # Requests take turns, since each spreads itself over the cores.
     worker = ThreadPoolExecutor(1)
     drawing, known_answers = display.Display(run.graph), KnownAnswers(run)
@@ -83,10 +83,10 @@ def _add_model_routes(app: FastAPI, run: "Run") -> None:
 
     # The explorer sends the same facts again with each answer that is opened.
     @lru_cache(1)
-    def extended(facts: tuple[Triple, ...]) -> "Run":
+    def extended(facts: tuple[Triple, ...]) -> Run:
         return run.with_facts(list(facts))
 
-    def knowing(facts: Sequence[schema.Fact]) -> "Run":
+    def knowing(facts: Sequence[schema.Fact]) -> Run:
         return extended(tuple(fact.triple for fact in facts)) if facts else run
 
     def ranked(
@@ -150,7 +150,7 @@ def _add_model_routes(app: FastAPI, run: "Run") -> None:
         return await answer(lambda: [other.to_dict() for other in run.similar(asked.entity, top=asked.top)])
 
 
-def _add_graph_routes(app: FastAPI, run: "Run") -> None:
+def _add_graph_routes(app: FastAPI, run: Run) -> None:
     graph, facts = run.graph, run.graph.facts
     searches = {
         "entity": LabelSearch(graph.entities, facts[:, ::2]),
@@ -181,7 +181,7 @@ def _add_graph_routes(app: FastAPI, run: "Run") -> None:
         return labels.nearest(asked.text, asked.top) if asked.fuzzy and not found else found
 
 
-def _fingerprint(run: "Run") -> str:
+def _fingerprint(run: Run) -> str:
     """It outlasts a move of the folder, and a review. The history has timings, so two trainings differ."""
     trained = run.history, list(run.graph.entities.labels), list(run.graph.relations.labels)
     return hashlib.sha256(ascii(trained).encode()).hexdigest()[:16]

@@ -4,16 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Executor, Future
 from queue import SimpleQueue
-from typing import Generic, TypeVar
-
-Question = TypeVar("Question")
-Kind = TypeVar("Kind", bound=Hashable)
-Answer = TypeVar("Answer")
 
 _MOST_AT_ONCE = 64
 
 
-class Batcher(Generic[Question, Kind, Answer]):
+class Batcher[Question, Kind: Hashable, Answer]:
     """Nothing waits for a batch to fill: one is whatever came in while the `worker` was busy."""
 
     def __init__(self, worker: Executor, answer: Callable[[Sequence[Question], Kind], list[Answer]]) -> None:

@@ -26,7 +26,7 @@ class KnownPage:
 
 
 class KnownAnswers:
-    def __init__(self, run: "Run") -> None:
+    def __init__(self, run: Run) -> None:
         self._run, self._graph = run, run.graph
         self._vocabularies = (run.graph.entities, run.graph.relations, run.graph.entities)
         self._accepted = run.graph.ids(run.graph.verdicts.accepted)

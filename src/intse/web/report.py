@@ -1,7 +1,5 @@
 """One HTML page about a run, with no script and nothing to fetch."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor

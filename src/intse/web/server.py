@@ -1,7 +1,5 @@
 """Listening for requests."""
 
-from __future__ import annotations
-
 import ipaddress
 import logging
 import socket
