@@ -55,6 +55,11 @@ def test_a_moved_run_answers_the_same_in_a_new_process(trained):
     assert [set(row) >= {"head", "relation", "tail", "score"} for row in json.loads(before)] == [True] * 10
 
 
+def test_an_export_ends_without_complaints_from_its_libraries(trained, tmp_path):
+    command = [sys.executable, "-m", "intse", "export", trained[0], "--out", tmp_path / "exported"]
+    assert subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stderr == ""
+
+
 def test_train_and_evaluate_give_the_same_json(trained, intse):
     run, summary, _ = trained
     assert summary["parameters"] > 0 < summary["seconds"] < summary["examples"]

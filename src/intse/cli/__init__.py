@@ -59,7 +59,7 @@ def _load_plugins(
 def main() -> None:
     # Importing PyTorch makes objects by the hundred thousand, which the collector would scan over and over.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -89,6 +89,12 @@ def main() -> None:
         cause = str(error).partition("\n")[0]
         _fail(f"Unexpected {type(error).__name__}: {cause:.300}\nSet INTSE_DEBUG=1 for the traceback.")
     sys.exit(status)
+
+
+def _skip_last_collection() -> None:
+    """It only delays the exit. But Triton, which an export loads, would report its objects as leaks."""
+    if "triton" not in sys.modules:
+        gc.freeze()
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:
