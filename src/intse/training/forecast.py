@@ -21,6 +21,9 @@ class Forecast:
         self._progress = progress
         self._training_seconds, self._measuring_seconds = training_seconds, measuring_seconds
         self._done = 0.0  # of all the stages that train
+        self._first: tuple[float, float] | None = (
+            None  # the seconds and that share, when a pace was first needed
+        )
         self._measuring_since: float | None = None
 
     def __call__(self, update: Update) -> None:
@@ -40,7 +43,14 @@ class Forecast:
             self._done = earlier + own * shares[stage]
         if self._done < _LEAST_DONE:
             return self._training_seconds * (1 - earlier)
-        return (state.seconds - state.trial_seconds) * max(0, 1 - self._done) / self._done
+        return self._pace(state.seconds - state.trial_seconds) * max(0, 1 - self._done)
+
+    def _pace(self, seconds: float) -> float:
+        """Seconds for the whole of training. A resumed run may have another machine, or other threads."""
+        first_seconds, first_done = self._first = self._first or (seconds, self._done)
+        if self._done - first_done < _LEAST_DONE:
+            return seconds / self._done
+        return (seconds - first_seconds) / (self._done - first_done)
 
     def _measuring_left(self) -> float:
         stage = self.record.state.stage if self.record else "fit"
