@@ -24,7 +24,7 @@ from intse.models.randomness import drawing_from
 _TAPS = (1.0, 1.0), (-1.0, -1.0), (1.0, -1.0), (-1.0, 1.0)  # of x and y, for each filter
 _SIGNS = 1.0, 1.0, -1.0, -1.0  # of each filter's share in xy
 _DOWN, _ACROSS = slice(0, 4), slice(4, 8)
-_BEND = 0.7  # the 1 above, as batch norm has divided x + y by √2
+_BEND = 0.85  # the 1 above, in standard deviations of x + y; there the scores are nearest the teacher's
 # Batch norm undoes both sizes. They only set how far a step of Adam moves the weights.
 _ROW_SIZE, _PROJECTION_SIZE = 0.27, 1.4
 _MOST_SIZE = 10 * _ROW_SIZE
