@@ -10,7 +10,7 @@ from intse.graph.answers import both_directions
 from intse.models.bilinear import DistMult
 from intse.settings import Settings
 from intse.training.batch import on_device
-from intse.training.batches import FactBatches, QueryBatches
+from intse.training.batches import FactBatches, QueryBatches, SampledBatches
 from intse.training.data import TrainingData
 from intse.training.objective import Regularisers
 
@@ -70,12 +70,37 @@ def test_a_shared_sample_marks_every_answer_that_it_holds():
             assert batch.shares[batch.rows == row].sum() == pytest.approx(1)
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("candidates", [0, 3])
+@pytest.mark.parametrize("by_relation", [False, True])
+def test_an_epoch_of_1_vs_all_has_each_fact_once_from_each_end(seed, candidates, by_relation):
+    data, answers = random_graph(seed)
+    settings = Settings(batch_size=8, candidates=candidates, by_relation=by_relation, seed=seed)
+    found = []
+    for batch in epoch(FactBatches(data, settings)):
+        marked = batch.columns if batch.candidates is None else batch.candidates[batch.columns]
+        assert batch.rows.tolist() == list(range(len(batch.entities)))
+        assert marked.tolist() == batch.answers.tolist()
+        found += zip(queries(batch), marked.tolist(), strict=True)
+    assert sorted(found) == sorted((query, answer) for query in answers for answer in answers[query])
+
+
+def test_1_vs_all_states_the_chance_that_each_candidate_had():
+    data, _ = random_graph(0)
+    batches = FactBatches(data, Settings(batch_size=4, candidates=10))
+    counted, steps = np.zeros(ENTITIES), 2000
+    for step in range(steps):
+        batch = batch_at(batches, step)
+        counted[batch.candidates] += 1 / batch.chances
+    assert counted / steps == pytest.approx(np.ones(ENTITIES), abs=0.15)
+
+
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("negatives", [5, 1000])
 def test_negatives_are_distinct_and_never_answers(seed, negatives):
     data, answers = random_graph(seed)
     facts = []
-    for batch in epoch(FactBatches(data, Settings(batch_size=16, negatives=negatives, seed=seed))):
+    for batch in epoch(SampledBatches(data, Settings(batch_size=16, negatives=negatives, seed=seed))):
         for query, (answer, *drawn) in zip(queries(batch), batch.candidates.tolist(), strict=True):
             assert len(set(drawn)) == min(negatives, ENTITIES - max(map(len, answers.values())))
             assert not set(drawn) & answers[query]
@@ -84,7 +109,7 @@ def test_negatives_are_distinct_and_never_answers(seed, negatives):
 
 
 def test_negatives_are_uniform():
-    batches = FactBatches(TrainingData((8, 1), np.array([[0, 0, 3], [0, 0, 4]])), Settings(negatives=2))
+    batches = SampledBatches(TrainingData((8, 1), np.array([[0, 0, 3], [0, 0, 4]])), Settings(negatives=2))
     drawn = np.concatenate(
         [(batch := batch_at(batches, step)).candidates[batch.entities == 0, 1:] for step in range(1000)]
     )
@@ -95,7 +120,7 @@ def test_negatives_are_uniform():
 
 def test_a_graph_with_no_negatives_is_refused():
     with pytest.raises(IntseError, match="regime=1-n"):
-        FactBatches(TrainingData((2, 1), np.array([[0, 0, 0], [0, 0, 1]])), Settings())
+        SampledBatches(TrainingData((2, 1), np.array([[0, 0, 0], [0, 0, 1]])), Settings())
 
 
 def test_penalty_power_shifts_the_penalty_to_rare_entities_and_keeps_its_sum():

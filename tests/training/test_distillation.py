@@ -164,6 +164,37 @@ def test_a_teacher_that_the_user_asks_for_has_no_trial(tmp_path):
     assert Folder(tmp_path).open().record["state"]["trial_seconds"] == 0
 
 
+def test_a_teacher_by_1_vs_all_keeps_its_rate_until_the_end_and_the_network_its_own(tmp_path, monkeypatch):
+    rates, run = {"complex": [], "intse": []}, TrainStep.run
+
+    def noting(step, number, rate):
+        rates[step.settings.model].append(rate)
+        return run(step, number, rate)
+
+    monkeypatch.setattr(TrainStep, "run", noting)
+    chosen = {"regime": "1-vs-all", "steps": 40, "teacher_share": 0.5, "learning_rate": 0.019}
+    intse.train(split_towns(), tmp_path, **TAUGHT | chosen)
+    # Each is that of its step's middle: the last three are 0.125, 0.075 and 0.025 from the end.
+    assert rates["complex"] == pytest.approx(
+        [0.1] * 17 + [0.1 * left / 0.15 for left in (0.125, 0.075, 0.025)]
+    )
+    assert rates["intse"][:3] == pytest.approx([0.0095, 0.0185, 0.0175])
+
+
+def test_a_teacher_by_1_vs_all_learns_the_held_out_facts_by_whole_queries(tmp_path, monkeypatch):
+    stages, run = {}, TrainStep.run
+
+    def noting(step, number, rate):
+        if step.settings.model == "complex":
+            stages.setdefault((step.settings.regime, step.settings.optimizer), []).append(rate)
+        return run(step, number, rate)
+
+    monkeypatch.setattr(TrainStep, "run", noting)
+    intse.train(towns(), tmp_path, **TAUGHT | {"regime": "1-vs-all", "steps": 80})
+    assert list(stages) == [("1-vs-all", "adagrad"), ("1-n", "adam")]
+    assert max(stages["1-n", "adam"]) == pytest.approx(0.1 * 0.25 * 0.3, rel=0.1)
+
+
 def test_the_stage_on_every_fact_starts_from_the_weights_that_were_measured(tmp_path, monkeypatch):
     validated, refit_started, run = [], [], TrainStep.run
 

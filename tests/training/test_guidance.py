@@ -67,7 +67,12 @@ def cells(batch):
 
 
 @pytest.mark.parametrize(
-    "chosen", [{"regime": "1-n"}, {"regime": "1-n", "candidates": 2}, {"negatives": 16}], ids=str
+    "chosen",
+    [
+        *({"regime": regime, "candidates": count} for regime in ("1-n", "1-vs-all") for count in (0, 2)),
+        {"negatives": 16},
+    ],
+    ids=str,
 )
 def test_false_facts_are_among_their_querys_candidates_and_marked(chosen):
     settings = Settings(batch_size=4, **chosen)

@@ -10,6 +10,7 @@ from intse.models.weights import outline
 from intse.settings import Settings
 from intse.settings.graph_size import GraphSize
 from intse.settings.resolving import Circumstances, resolve
+from intse.training.distillation import teacher_settings
 
 
 def settings(entities, facts_each, speed=1, on_gpu=False, **chosen):
@@ -92,6 +93,31 @@ def test_a_long_run_holds_its_teacher_back():
         (0.9, 0.04),
         (3.8, 0.01),
     ]
+
+
+@pytest.mark.parametrize(
+    ("entities", "queries", "chosen", "regime"),
+    [
+        (2000, 12_000, {"time_limit": 60}, "1-vs-all"),
+        (2000, 12_000, {}, "1-n"),
+        (2000, 12_000, {"time_limit": 10}, "1-n"),
+        (2000, 30_000, {"time_limit": 60}, "1-n"),  # two answers to a query
+        (10_000, 12_000, {"time_limit": 60}, "1-n"),
+        (2000, 12_000, {"time_limit": 60, "regime": "1-n"}, "1-n"),
+        (10_000, 12_000, {"regime": "1-vs-all"}, "1-vs-all"),
+    ],
+    ids=str,
+)
+def test_in_a_long_run_a_small_dense_graphs_teacher_takes_one_fact_at_a_time(
+    entities, queries, chosen, regime
+):
+    given = Circumstances(GraphSize(entities, 40, 30_000, queries), True)
+    run = resolve(chosen, given, MODELS).settings
+    teacher = teacher_settings(run)
+    assert (run.regime, run.optimizer, run.schedule) == (regime, "adam", "linear")
+    by_regime = {"1-n": ("adam", "linear", 3), "1-vs-all": ("adagrad", "plateau", 0)}
+    assert (teacher.optimizer, teacher.schedule, teacher.start_rounds) == by_regime[regime]
+    assert teacher.dimension > 0
 
 
 @pytest.mark.parametrize("seed", range(5))

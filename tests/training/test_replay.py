@@ -29,6 +29,7 @@ CASES = [
     {"candidates": 8, "row_rate": 2},
     {"model": "rotate", "negatives": 2, "batch_size": 8, "row_rate": 2},
     {"candidates": 8, "teacher_dimension": 16},
+    {"candidates": 8, "teacher_dimension": 16, "regime": "1-vs-all"},
     {"guided": True, "teacher_dimension": 16},
     {"guided": True, "preset": "paper-wn"},
 ]

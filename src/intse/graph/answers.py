@@ -93,6 +93,10 @@ class AnswerIndex:
         starts = np.searchsorted(self.keys, keys)
         return starts, np.searchsorted(self.keys, keys + self.entity_count) - starts
 
+    def queries_at(self, places: Ids) -> Ids:
+        """For places among the `answers`, those of their queries."""
+        return np.searchsorted(self.starts, places, "right") - 1
+
     def answers_at(self, queries: Ids) -> tuple[Ids, Ids]:
         """(row, answer) pairs for queries given by their place in this index; rows count the queries."""
         rows, places = concatenated_ranges(self.starts[queries], self.counts[queries])

@@ -15,11 +15,9 @@ from intse.models.parts.dropout import Dropout
 from intse.models.registry import register
 from intse.settings import Architecture
 
-# Queries drawn as often as they have answers give the expected gradient of one example for each fact.
 _N3 = {
     "dimension": 2000,
-    "regime": "1-n",
-    "draw_power": 1,
+    "regime": "1-vs-all",
     "loss": "softmax",
     "smoothing": 0,
     "optimizer": "adagrad",

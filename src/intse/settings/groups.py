@@ -97,13 +97,13 @@ class Sampling(Group):
         1,
         256,
     )
-    by_relation: bool = setting(False, "1-n regime: keep each relation's queries in one micro-batch.")
-    regime: Literal["1-n", "sampled"] = setting(
+    by_relation: bool = setting(False, "With shared candidates: keep each relation in one micro-batch.")
+    regime: Literal["1-n", "1-vs-all", "sampled"] = setting(
         "sampled",
-        "An example is a distinct query with all its answers (1-n), or a fact with its own negatives.",
+        "An example is a query with all its answers (1-n), a fact (1-vs-all), or one with its own negatives.",
     )
     negatives: int = setting(1000, "Sampled regime: negatives for each fact.", 1, 10**6)
-    candidates: int = setting(0, "1-n regime: entities drawn for a micro-batch to share; 0 scores them all.")
+    candidates: int = setting(0, "Entities drawn for a micro-batch to share, if any; 0 scores them all.")
     draw_power: float = setting(0.0, "1-n regime: draw a query by its answers' count to this power.", 0, 1)
     weight_power: float = setting(0.0, "1-n regime: weigh a query by its answers' count to this power.", 0, 1)
     rare_first: bool = setting(False, "Sampled regime: weigh down the facts of queries with many answers.")
@@ -177,7 +177,9 @@ class Optimisation(Group):
         "adam", "muon: Muon on the linear layer, Adam on the rest."
     )
     learning_rate: float = setting(0.0001, "The peak learning rate.", 1e-12, 1e6)
-    schedule: Literal["constant", "linear"] = setting("constant", "linear: warm up, then fall to zero.")
+    schedule: Literal["constant", "linear", "plateau"] = setting(
+        "constant", "linear: warm up, then fall to zero. plateau: stay at the peak, and fall only at the end."
+    )
     first_cycle: int = setting(
         0, "linear: fall to zero within this many steps, and again over any budget left; 0 for one fall."
     )

@@ -107,8 +107,8 @@ def resolve(chosen: Chosen, given: Circumstances, models: Mapping[str, type[Mode
             Decision(f"{name}'s own recipe", {**model.recipe}),
             Decision("the published network", network),
         ]
-        if chosen.get("regime") == "1-n":  # a model's own loss may need the other regime
-            decisions.append(Decision("the 1-n regime", {"loss": "softmax"}))
+        if (regime := chosen.get("regime", "sampled")) != "sampled":  # a model's own loss may need that one
+            decisions.append(Decision(f"the {regime} regime", {"loss": "softmax"}))
         if given.parent and given.parent.model == name:
             decisions += _gentle_update(_combined(decisions), chosen, given.parent, given.new_share)
     else:
@@ -148,9 +148,9 @@ def _refuse_ignored(name: str, model: type[ModelDefaults], chosen: Chosen, usual
 
 def _with_teacher(chosen: Chosen, given: Circumstances, network: Values) -> Values:
     on_strip = not given.parent and teaching.suits_a_strip({**network, **chosen})
-    return teaching.with_teacher(
-        given.size, _effort(chosen, given), network.get("dimension"), on_strip=on_strip
-    )
+    effort = _effort(chosen, given)
+    regime = chosen.get("regime") or teaching.teachers_regime(given.size, effort)
+    return teaching.with_teacher(given.size, effort, network.get("dimension"), regime, on_strip=on_strip)
 
 
 def _recipe(untaught: Values, taught: Values, on_gpu: bool) -> list[Decision]:

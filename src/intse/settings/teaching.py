@@ -40,6 +40,9 @@ _TAUGHT: Values = {
     "start_hops": 0,
     "first_cycle": 0,
 }
+# A teacher with time for many passes learns as ComplEx was published. It starts more slowly, and ends higher.
+_PATIENT: Values = {"regime": "1-vs-all", "teacher_rate": 0.1, "start_rounds": 0}
+_LEAST_PATIENT_PASSES, _LEAST_PATIENT_ANSWERS, _LEAST_PATIENT_PENALTY = 20, 3, 0.02
 
 
 def effort(size: GraphSize, epochs: int, steps: int, seconds: float, speed: float) -> float:
@@ -73,7 +76,17 @@ def suits_a_strip(fixed: Mapping[str, Any]) -> bool:
     return fits and network.is_strip and network.can_imitate
 
 
-def with_teacher(size: GraphSize, effort: float, dimension: int | None, *, on_strip: bool) -> Values:
+def teachers_regime(size: GraphSize, effort: float) -> str:
+    """1-N shows a fact again with each other answer to its query, so a long run memorises a small graph."""
+    passes = _taught_steps(size, effort) * _TAUGHT["batch_size"] / (2 * size.facts)
+    is_long = effort >= _LONG_EFFORT and passes >= _LEAST_PATIENT_PASSES
+    is_soon_memorised = size.entities < _FEW_ENTITIES and size.answers_per_query >= _LEAST_PATIENT_ANSWERS
+    return "1-vs-all" if is_long and is_soon_memorised else "1-n"
+
+
+def with_teacher(
+    size: GraphSize, effort: float, dimension: int | None, regime: str, *, on_strip: bool
+) -> Values:
     """More effort goes half to more steps, and half to more width. `dimension` is the network's, if fixed."""
     # A teacher's width slows no answer if the network's is fixed.
     room = max(_FEW_ENTITIES / size.entities, 1) * (1.4 if dimension else 1)
@@ -87,14 +100,17 @@ def with_teacher(size: GraphSize, effort: float, dimension: int | None, *, on_st
     # A narrower network has much to learn, which only a far wider teacher repays.
     width = width if width >= 2 * dimension else min(width, dimension // 2 * 2)
     network = _TAUGHT | _STRIP if on_strip else _TAUGHT
-    return network | {
-        "steps": round(_usual_taught_steps(size) * effort**0.5),
+    values = network | {
+        "steps": _taught_steps(size, effort),
         "teacher_dimension": width,
         "dimension": dimension,
         "penalty": round(_teachers_penalty(size, effort), 3),
         "relation_loss": round(_teachers_relation_loss(size, effort), 1),
         "teacher_rate": round(0.045 / max(effort, 1) ** 0.3, 3),
     }
+    if regime == "1-vs-all":
+        values |= _PATIENT | {"penalty": max(values["penalty"], _LEAST_PATIENT_PENALTY)}
+    return values
 
 
 def for_distillation(settings: Settings, has_parent: bool) -> Values:
@@ -123,6 +139,10 @@ def _teachers_relation_loss(size: GraphSize, effort: float) -> float:
     """It slows a short run, and keeps a long one from overfitting. Few relations teach little."""
     variety = min(size.relations / 250, 1)
     return variety**1.5 * within(effort / _LONG_EFFORT, 1, 4.5) ** variety
+
+
+def _taught_steps(size: GraphSize, effort: float) -> int:
+    return round(_usual_taught_steps(size) * effort**0.5)
 
 
 def _usual_taught_steps(size: GraphSize) -> int:

@@ -25,11 +25,12 @@ from intse.training.objective import Objective
 
 PREFIX = "teacher."  # of its weights' names in a checkpoint
 _SAMPLE_FACTS = 4000  # to measure the teacher's numbers on
+_ADAMS_SHARE = 0.25  # of a rate that is meant for Adagrad
 
 
-def teacher_settings(settings: Settings) -> Settings:
+def teacher_settings(settings: Settings, *, is_refit: bool = False) -> Settings:
     """What the teacher itself trains with. It shares the rest, such as the batch size and regularisers."""
-    return replace(
+    own = replace(
         settings,
         model="complex",
         dimension=settings.teacher_dimension,
@@ -40,12 +41,18 @@ def teacher_settings(settings: Settings) -> Settings:
         learning_rate=settings.teacher_rate,
         by_relation=True,  # for harder candidates; a network's batch norm needs the relations mixed
     )
+    if settings.regime != "1-vs-all":
+        return own
+    if is_refit:  # its few passes would leave the held-out facts half learnt, one at a time
+        return replace(own, regime="1-n", learning_rate=_ADAMS_SHARE * own.learning_rate)
+    return replace(own, optimizer="adagrad", schedule="plateau")
 
 
 def initial_teacher(data: TrainingData, settings: Settings) -> Arrays:
     teacher = initial_model(data, teacher_settings(settings))
-    generator = torch.Generator().manual_seed(settings.seed)
-    teacher.relations.initialise(nn.init.normal_, std=START_SIZE, generator=generator)
+    if settings.start_rounds or settings.start_hops:  # which have made the entities' rows this large
+        generator = torch.Generator().manual_seed(settings.seed)
+        teacher.relations.initialise(nn.init.normal_, std=START_SIZE, generator=generator)
     return as_arrays(teacher.state_dict())
 
 

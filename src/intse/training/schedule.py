@@ -5,8 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from intse.storage.record import Record, Stage
+from intse.training.distillation import teacher_settings
 
-_WARM_UP = 0.05
+_WARM_UP, _COOL_DOWN = 0.05, 0.15
 _REFIT_RATE = 0.3  # of the peak: enough to learn the held-out facts without unsettling the rest
 _OF_TEACHER, _ON_EVERY_FACT = ("teach", "reteach"), ("reteach", "refit")
 
@@ -19,8 +20,12 @@ def linear(done: float) -> float:
     return min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
 
 
+def plateau(done: float) -> float:
+    return min(1.0, (1 - done) / _COOL_DOWN)
+
+
 # By the `schedule` setting: from the share of a cycle that is done to the share of the peak learning rate.
-SHAPES: dict[str, Callable[[float], float]] = {"constant": constant, "linear": linear}
+SHAPES: dict[str, Callable[[float], float]] = {"constant": constant, "linear": linear, "plateau": plateau}
 
 
 def can_be_extended(record: Record) -> bool:
@@ -50,8 +55,9 @@ class Schedule:
 
     def __init__(self, record: Record, steps_per_epoch: int, can_validate: bool) -> None:
         settings, self._state = record.settings, record.state
-        self._shape = SHAPES[settings.schedule]
-        self._peak = settings.teacher_rate if record.state.stage in _OF_TEACHER else settings.learning_rate
+        if record.state.stage in _OF_TEACHER:
+            settings = teacher_settings(settings, is_refit=record.state.stage in _ON_EVERY_FACT)
+        self._shape, self._peak = SHAPES[settings.schedule], settings.learning_rate
         if record.state.stage in _ON_EVERY_FACT:
             self._peak *= _REFIT_RATE
         self.first_cycle = settings.first_cycle if can_validate and settings.schedule != "constant" else 0

@@ -19,7 +19,7 @@ from intse.training.step import TrainStep
 from intse.training.validation import Validator
 
 _WIDTH, _PASSES, _LEAST_STEPS, _MOST_STEPS = 128, 0.4, 200, 1000
-_BATCHES = {"batch_size": 1024, "micro_batches": 4, "candidates": 200}
+_BATCHES = {"regime": "1-n", "batch_size": 1024, "micro_batches": 4, "candidates": 200}
 _FACTS = 500  # to rank
 # Shares of the teacher's MRR on its own facts, and of the network's. Generated graphs that defeat ComplEx
 # give under 0.3 and 0.4.

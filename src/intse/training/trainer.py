@@ -51,9 +51,8 @@ def teach(
     with world.waiting_for_first():
         if world.is_first() and not teacher:
             teacher = distillation.initial_teacher(data, settings)
-    step = step_from(
-        teacher, replace(data, valid=no_facts()), distillation.teacher_settings(settings), device
-    )
+    own = distillation.teacher_settings(settings, is_refit=state.stage == "reteach")
+    step = step_from(teacher, replace(data, valid=no_facts()), own, device)
     if state.stage_steps:
         step.restore(as_tensors(start.checkpoint))
     teacher = Trainer(step, checkpointer, progress).run()
