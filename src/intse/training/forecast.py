@@ -21,9 +21,7 @@ class Forecast:
         self._progress = progress
         self._training_seconds, self._measuring_seconds = training_seconds, measuring_seconds
         self._done = 0.0  # of all the stages that train
-        self._first: tuple[float, float] | None = (
-            None  # the seconds and that share, when a pace was first needed
-        )
+        self._first: tuple[float, float] | None = None  # the seconds and share that the pace counts from
         self._measuring_since: float | None = None
 
     def __call__(self, update: Update) -> None:
