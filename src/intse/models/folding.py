@@ -124,7 +124,7 @@ def some_links(known: AnswerIndex, entities: Ids, rng: np.random.Generator) -> t
     owners, draws = concatenated_ranges(np.zeros_like(counts), counts)
     firsts, lasts = ((draws + n) * degrees[owners] // counts[owners] for n in (0, 1))
     places = starts[owners] + rng.integers(firsts, lasts)
-    roles = known.inverse(known.relations[np.searchsorted(known.starts, places, "right") - 1])
+    roles = known.inverse(known.relations[known.queries_at(places)])
     return owners, np.column_stack([known.answers[places], roles, entities[owners]])
 
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from intse.settings import Settings
 from intse.storage.record import Record, Stage
-from intse.training.distillation import teacher_settings
 
 _WARM_UP, _COOL_DOWN = 0.05, 0.15
 _REFIT_RATE = 0.3  # of the peak: enough to learn the held-out facts without unsettling the rest
@@ -53,10 +53,9 @@ class Schedule:
     them, the rate falls within `first_cycle` steps, and again over any budget left.
     """
 
-    def __init__(self, record: Record, steps_per_epoch: int, can_validate: bool) -> None:
-        settings, self._state = record.settings, record.state
-        if record.state.stage in _OF_TEACHER:
-            settings = teacher_settings(settings, is_refit=record.state.stage in _ON_EVERY_FACT)
+    def __init__(self, record: Record, settings: Settings, steps_per_epoch: int, can_validate: bool) -> None:
+        """`settings` are those of the model that this stage trains, which may be the teacher."""
+        self._state = record.state
         self._shape, self._peak = SHAPES[settings.schedule], settings.learning_rate
         if record.state.stage in _ON_EVERY_FACT:
             self._peak *= _REFIT_RATE

@@ -108,7 +108,7 @@ class Trainer:
         self.state, self.settings = checkpointer.record.state, step.settings
         self.validator = Validator(step, step.data.valid) if len(step.data.valid) else None
         self.schedule = Schedule(
-            checkpointer.record, step.batches.steps_per_epoch, self.validator is not None
+            checkpointer.record, step.settings, step.batches.steps_per_epoch, self.validator is not None
         )
         self._best: Arrays = {}
         self._unsaved: dict[str, Arrays] = {}

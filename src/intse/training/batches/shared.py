@@ -135,8 +135,8 @@ class QueryBatches(SharedBatches):
 class FactBatches(SharedBatches):
     """The 1-vs-all regime: each fact, in each direction. Its query's other answers are rivals like any other.
 
-    On average its gradient is that of 1-N with `draw_power=1`. But a fact is met only once in an epoch, when
-    the model has half forgotten it, and so it is learnt less by heart.
+    On average its gradient is that of 1-N with `draw_power=1`. But it overfits less, probably because a
+    fact is met only once in an epoch, when the model has half forgotten it.
     """
 
     def __init__(self, data: TrainingData, settings: Settings) -> None:
