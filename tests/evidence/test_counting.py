@@ -8,13 +8,12 @@ import pytest
 import intse
 from intse.graph.answers import both_directions
 from intse.rerank.features import DIRECT_LINK, as_matrix, describe
-from intse.rules import nearest_rows, path_rules, paths
+from intse.rules import nearest_rows, path_rules, paths, unexplained
 from intse.rules.arrays import find_sorted, grouped, sampled_ranges
 from intse.rules.following import follow
 from intse.rules.lists import Lists
 from intse.rules.mirrors import count_mirrors
 from intse.rules.statistics import GraphStatistics, choices_in
-from intse.rules.unexplained import unexplained_neighbours
 
 
 def statistics_of(facts):
@@ -277,5 +276,36 @@ def test_known_answers_explain_neighbours_away_but_a_fact_does_not_explain_itsel
     asked = graph.ids(
         [("g0", "causes", "d0"), ("g0", "causes", "d1"), ("g1", "causes", "d0"), ("g1", "marks", "d0")]
     )
-    unexplained, explained = unexplained_neighbours(statistics_of(facts), asked)
-    assert (unexplained.tolist(), explained.tolist()) == ([2, 4, 0, 0], [2, 2, 0, 0])
+    left, explained = unexplained.unexplained_neighbours(statistics_of(facts), asked)
+    assert (left.tolist(), explained.tolist()) == ([2, 4, 0, 0], [2, 2, 0, 0])
+
+
+@pytest.mark.parametrize(("most_neighbours", "most_answers"), [(512, 32), (1, 32), (5, 2)])
+def test_unexplained_neighbours_are_those_that_sets_give(most_neighbours, most_answers, monkeypatch):
+    monkeypatch.setattr(unexplained, "_MOST_NEIGHBOURS", most_neighbours)
+    monkeypatch.setattr(unexplained, "_MOST_ANSWERS", most_answers)
+    rng = np.random.default_rng(0)
+    signs = [set(rng.integers(300, size=rng.integers(1, 20))) for _ in range(60)]
+    diseases = [set(rng.integers(60, size=rng.integers(1, 5))) for _ in range(100)]
+    facts = [(f"d{d}", "shows", f"s{s}") for d, own in enumerate(signs) for s in own]
+    facts += [(f"g{g}", "marks", f"s{s}") for g, own in enumerate(diseases) for d in own for s in signs[d]]
+    facts += [
+        (f"g{g}", "causes", f"d{d}") for g, own in enumerate(diseases) for d in own if rng.random() < 0.9
+    ]
+    answers = defaultdict(set)
+    for head, relation, tail in facts:
+        answers[head, relation].add(tail)
+
+    def some(entity, relation, most):
+        every = sorted(answers[entity, relation])
+        return {every[int(place * max(len(every) / most, 1))] for place in range(min(most, len(every)))}
+
+    graph, wanted = intse.read(facts), []
+    asked = rng.permutation(graph.ids([(f"g{g}", "causes", f"d{d}") for d in range(60) for g in range(10)]))
+    for gene, _, disease in graph.label(asked):
+        others = some(gene, "causes", most_answers) - {disease}
+        left = some(gene, "marks", most_neighbours).difference(*(answers[d, "shows"] for d in others))
+        wanted.append([len(left), len(left & answers[disease, "shows"])])
+    found = unexplained.unexplained_neighbours(statistics_of(facts), asked)
+    assert np.transpose(found).tolist() == wanted
+    assert np.any(wanted, 0).all()
