@@ -129,7 +129,9 @@ def _ranks_with_evidence(
     """Each held-out fact's place in the order that `predict` would give if that fact alone were missing."""
     describer = reranker.describer
     settled = AnswerIndex(graph.settled_facts, *graph.sizes)
-    retriever = Retriever(describer.scorer, describer.statistics, settled, reranker.first_stage)
+    retriever = Retriever(
+        describer.scorer, describer.statistics, settled, reranker.first_stage, is_rough=True
+    )
     valid = AnswerIndex(graph.valid, *graph.sizes)
 
     splits = [split for split in HELD_OUT if split in ranks]

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -34,7 +35,7 @@ def suggest(
     """The suggestions, with a note if the graph is too large to search the whole of."""
     check_top(top)
     progress(Update("Searching", 0))
-    statistics = predictor.statistics
+    statistics, retriever = predictor.statistics, replace(predictor.retriever, is_rough=True)
     merit = predictor.probabilities if predictor.reranker else _relative_scores(predictor).of_new
     relations = np.arange(statistics.relation_count) if relation is None else np.array([relation])
     candidates = max(_LEAST_CANDIDATES, _CANDIDATES_PER_SUGGESTION * top)
@@ -53,13 +54,13 @@ def suggest(
         if count == len(search):
             yield np.arange(count)
             return
-        screen = Screen(predictor.retriever, search)
+        screen = Screen(retriever, search)
         for size in np.diff(np.round(count * np.cumsum([0, *ROUNDS])).astype(int)):
             yield screen.choose(size, best_merits)
 
     def batches() -> Iterator[tuple[Facts, Floats]]:
         for chosen in rounds():
-            for queries, found in search.only(chosen).batches(predictor.retriever):
+            for queries, found in search.only(chosen).batches(retriever):
                 found = found.only(predictor.are_offered(found.facts))
                 merits = merit(found.facts)
                 np.maximum.at(best_merits, chosen[queries[found.rows]], merits)

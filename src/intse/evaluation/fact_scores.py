@@ -3,7 +3,8 @@
 import numpy as np
 import torch
 
-from intse.evaluation.scorer import Scorer, finite
+from intse.evaluation.scorer import Scorer
+from intse.evaluation.tiles import finite
 from intse.graph.answers import both_directions
 from intse.graph.graph import Facts
 from intse.hardware.workers import in_threads

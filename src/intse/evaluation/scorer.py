@@ -7,13 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from intse.errors import IntseError
 from intse.evaluation.query_vectors import QueryVectors
+from intse.evaluation.tiles import MANY_ENTITIES, RoughTiles, Tiles, finite
 from intse.graph.graph import Ids
-from intse.hardware import choose_precision, working_in
+from intse.hardware import working_in
 from intse.hardware.workers import as_they_come
 from intse.models import Model
-from intse.models.parts.products import linear
 from intse.rules.arrays import blocks
 
 MEMORY_BUDGET = 256 << 20
@@ -21,7 +20,6 @@ _MOST_ROWS = 512  # more would fall out of cache
 # An allocator reuses a block of this many scores. A larger one is mapped afresh, at a cost for each page.
 _REUSED_SCORES = 3 << 20
 _LEAST_ROWS = 64  # that repay reading the table of entities
-_LARGE_TABLE, _ENTITIES_AT_ONCE = 100_000, 8192  # entities
 
 
 class Scorer:
@@ -71,7 +69,7 @@ class Scorer:
     ) -> Generator[Result]:
         """What `work` makes of each chunk and its scores for every entity.
 
-        `roughly` lets scores be right to only two or three digits, for a large table or under bfloat16.
+        `roughly` lets scores be right to only two digits, where that is faster.
         """
         chunks, scores_of = self._plan(entities, relations, None, roughly=roughly)
         each = as_they_come if self._is_threaded else map
@@ -86,10 +84,8 @@ class Scorer:
             table, rows = self.vectors.find(entities, relations)
             if table.is_cpu:
                 size = min(size, max(_LEAST_ROWS, _REUSED_SCORES // width))
-            repays_tiles = width >= _LARGE_TABLE or (roughly and self.dtype != torch.float32)
-            if table.is_cpu and candidates is None and repays_tiles and len(rows) > 1:
-                columns = self._rough_vectors if roughly else model.entities.vectors()
-                return blocks(len(rows), size), lambda chunk: self._by_tiles(table[rows[chunk]], columns)
+            if table.is_cpu and candidates is None and (tiles := self._tiles_for(len(rows), roughly)):
+                return blocks(len(rows), size), lambda chunk: tiles.scores(table[rows[chunk]])
 
         def scores_of(chunk: slice) -> Tensor:
             among = candidates[chunk] if candidates is not None and candidates.ndim == 2 else candidates
@@ -101,23 +97,13 @@ class Scorer:
 
         return blocks(len(entities), size), scores_of
 
+    def _tiles_for(self, query_count: int, roughly: bool) -> Tiles | None:
+        """None where the model's own product is as fast."""
+        if roughly and RoughTiles.are_faster(self.model.entities):
+            return self._rough_tiles
+        is_large = self.model.entity_count >= MANY_ENTITIES and query_count > 1
+        return Tiles(self.model.entities) if is_large else None
+
     @cached_property
-    def _rough_vectors(self) -> Tensor:
-        return self.model.entities.vectors().to(getattr(torch, choose_precision("auto", self.device)))
-
-    @torch.no_grad()
-    def _by_tiles(self, queries: Tensor, columns: Tensor) -> Tensor:
-        """NumPy's memory comes in large pages. Mapping small ones would take half as long as the product."""
-        scores = torch.from_numpy(np.empty((len(queries), len(columns)), np.float32))
-        queries, biases = queries.to(columns.dtype), self.model.entities.biases()
-        for tile in blocks(len(columns), _ENTITIES_AT_ONCE):
-            products = linear(queries, columns[tile]).float()
-            scores[:, tile] = finite(products if biases is None else products.add_(biases[tile]))
-        return scores
-
-
-def finite(scores: Tensor) -> Tensor:
-    # The sum is finite only if every score is, and costs less than testing each.
-    if not scores.sum().isfinite():
-        raise IntseError("The model gives scores that are NaN or infinite, so nothing can be ranked.")
-    return scores
+    def _rough_tiles(self) -> RoughTiles:
+        return RoughTiles(self.model.entities)

@@ -50,10 +50,8 @@ def learn(
     """`statistics` are of the training facts. Any fact that is not given here is a rival like any other."""
     train, sizes = statistics.facts, (statistics.entity_count, statistics.relation_count)
     seen = ExtendedIndex(statistics.known, np.vstack([valid, false]), statistics.entity_count)
-    retriever, describer = (
-        Retriever(scorer, statistics, seen, STARTING_WEIGHTS),
-        Describer(scorer, statistics),
-    )
+    retriever = Retriever(scorer, statistics, seen, STARTING_WEIGHTS, is_rough=True)
+    describer = Describer(scorer, statistics)
     sample = calibration_sample(retriever, describer, valid, false, rng, progress)
 
     progress(Update("Weighing evidence", 0))

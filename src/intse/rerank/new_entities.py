@@ -65,7 +65,7 @@ def fit_new_entity_curve(
     others = as_facts(copies[rows], relations[rows], true, relation_count)[true != hidden[rows]]
     itself = as_facts(copies, relations, originals, relation_count)
     settled = AnswerIndex(np.vstack([others, itself]), total, relation_count)
-    retriever = Retriever(scorer, extended, settled, reranker.first_stage)
+    retriever = Retriever(scorer, extended, settled, reranker.first_stage, is_rough=True)
     rows, answers, facts, *_ = _rivals(retriever, copies, relations)
     if not (is_hidden := answers == hidden[rows]).any():
         return None

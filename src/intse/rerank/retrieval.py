@@ -43,6 +43,7 @@ class Retriever:
     statistics: GraphStatistics
     settled: AnswerIndex
     weights: Floats | None = None
+    is_rough: bool = False  # a faster search, which may swap answers that nearly tie for the last place
 
     def shortlists(
         self, entities: Ids, relations: Ids, widths: Ids | int, among: Ids | None = None
@@ -64,7 +65,7 @@ class Retriever:
             return asked[rows] * count + answers, is_new, values
 
         nothing = np.empty(0, np.int64), np.empty(0, bool), np.empty(0, np.float32)
-        parts = self.scorer.map(listed, entities[order], relations[order], roughly=self.weights is not None)
+        parts = self.scorer.map(listed, entities[order], relations[order], roughly=self.is_rough)
         keys, is_new, merits = map(np.concatenate, zip(nothing, *parts, strict=True))
         keys, places = grouped(keys)
         rows, answers = np.divmod(keys, count)

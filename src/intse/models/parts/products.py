@@ -11,7 +11,7 @@ _HAS_ONEDNN = torch.backends.mkldnn.is_available()
 _HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 # oneDNN builds a kernel for each new shape, which a small product does not repay.
 _LEAST_ROWS, _LEAST_WORK = 32, 2**22
-_LARGE_TABLE = 2**21  # values; against a few rows, MKL reads them at as little as a quarter of the speed
+_LARGE_TABLE = 2**21  # values; on any processor, MKL multiplies them at half the speed or less
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -37,6 +37,5 @@ def _suits_onednn(left: Tensor, right: Tensor) -> bool:
         return False
     rows, inner, columns = *left.shape[-2:], right.shape[-1]
     is_plain = left.is_cpu and left.dtype == right.dtype == torch.float32
-    if rows < _LEAST_ROWS:
-        return is_plain and inner * columns >= _LARGE_TABLE
-    return is_plain and _HAS_AVX512 and columns >= _LEAST_ROWS and rows * inner * columns >= _LEAST_WORK
+    repays_a_kernel = min(rows, columns) >= _LEAST_ROWS and rows * inner * columns >= _LEAST_WORK
+    return is_plain and (inner * columns >= _LARGE_TABLE or (_HAS_AVX512 and repays_a_kernel))
