@@ -160,9 +160,15 @@ def _share_of_pairs(matrices: list[Any], random: np.random.Generator, of_paths: 
     """From a sample of heads: the share of joined pairs that are facts, or of facts that are joined."""
     facts, first, second = matrices
     heads = random.permutation(np.flatnonzero(np.diff((first if of_paths else facts).indptr)))[:MOST_HEADS]
-    path_counts = first[heads] @ np.diff(second.indptr).astype(np.int64)
+    onward_counts = np.diff(second.indptr).astype(np.int64)
+    path_counts = first[heads] @ onward_counts
     heads = heads[: max(1, path_counts.cumsum().searchsorted(MOST_PATHS))]
-    joined, known = first[heads] @ second, facts[heads]
+    middles, known = first[heads], facts[heads]
+    if of_paths:  # paths through a hub take longest to follow, and plainly join too many pairs
+        least_pairs = np.maximum.reduceat(onward_counts[middles.indices] - 1, middles.indptr[:-1]).sum()
+        if known.nnz < LEAST_CONFIDENCE * least_pairs:
+            return 0
+    joined = middles @ second
     hits = joined.multiply(known).count_nonzero()
     if not of_paths:
         return float(hits / known.nnz)
