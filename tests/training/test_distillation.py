@@ -2,8 +2,8 @@
 
 from copy import deepcopy
 
+import numpy as np
 import pytest
-import synthetic
 import torch
 from torch.nn import functional as F
 from toys import SMALL, batch_at, gradients_of, split_towns, towns, weights
@@ -117,17 +117,10 @@ def small_graphs_are_taught(monkeypatch):
 
 
 @pytest.mark.usefixtures("small_graphs_are_taught")
-@pytest.mark.parametrize(
-    ("seen", "network", "is_taught"),
-    [(0.3, 0.9, True), (0.8, 0.22, True), (0.8, 0.4, False), (0.1, 0.4, False)],
-)
-def test_a_trial_declines_a_lagging_teacher_that_memorises_or_is_crushed(
-    seen, network, is_taught, tmp_path, monkeypatch
-):
+@pytest.mark.parametrize(("of_rescal", "is_taught"), [(0.1, True), (0.25, True), (0.27, False)])
+def test_a_trial_declines_a_teacher_that_lags_far_behind_rescal(of_rescal, is_taught, tmp_path, monkeypatch):
     def mrr(validator, *_):
-        if validator.step.settings.model == "intse":
-            return network
-        return 0.2 if len(validator.facts) == 8 else seen
+        return of_rescal if isinstance(validator.step.model, teacher_trial.Rescal) else 0.2
 
     monkeypatch.setattr(Validator, "mrr", mrr)
     run = intse.train(split_towns(), tmp_path, **SMALL, steps=4)
@@ -135,26 +128,17 @@ def test_a_trial_declines_a_lagging_teacher_that_memorises_or_is_crushed(
     assert Folder(tmp_path).open().record["state"]["trial_seconds"] > 0
 
 
-@pytest.mark.usefixtures("small_graphs_are_taught")
-def test_in_a_short_time_a_doubtful_teacher_is_declined_without_trying_the_network(tmp_path, monkeypatch):
-    tried = set()
-
-    def mrr(validator, *_):
-        tried.add((validator.step.settings.model, validator.step.settings.batch_size))
-        return 0.2 if len(validator.facts) == 8 else 0.8
-
-    monkeypatch.setattr(Validator, "mrr", mrr)
-    run = intse.train(split_towns(), tmp_path, **SMALL, steps=4, time_limit=5)
-    assert run.settings.teacher_dimension == 0
-    assert tried == {("complex", 1024), ("intse", SMALL["batch_size"])}
-
-
-def test_the_generated_graph_defeats_complex_and_its_trial_shows_that():
-    graph = holdout.held_out(intse.read(synthetic.facts(5000, 50_000)), {})
-    given = circumstances_of(graph)
-    assert not teacher_trial.teacher_suits(
-        TrainingData.of(graph), Settings(), given, torch.device("cpu"), silent
-    )
+@pytest.mark.parametrize(("are_shifts", "suits"), [(True, True), (False, False)])
+def test_a_teacher_suits_relations_that_commute_and_no_others(are_shifts, suits):
+    """Each relation leads from every group of entities to another: round a ring, or at random."""
+    rng, groups = np.random.default_rng(0), np.arange(40)
+    leads_to = np.array([np.roll(groups, n) if are_shifts else rng.permutation(groups) for n in range(12)])
+    heads, relations, members = rng.integers([400, 12, 10], size=(10_000, 3)).T
+    tails = leads_to[relations, heads % 40] + 40 * members
+    facts = [(f"e{h}", f"r{r}", f"e{t}") for h, r, t in zip(heads, relations, tails, strict=True)]
+    graph = holdout.held_out(intse.read(facts), {})
+    trial = TrainingData.of(graph), Settings(), circumstances_of(graph), torch.device("cpu"), silent
+    assert teacher_trial.teacher_suits(*trial) == suits
 
 
 @pytest.mark.usefixtures("small_graphs_are_taught")
