@@ -109,7 +109,7 @@ def started(request: Request, start: Start, folder: Folder, device: torch.device
     contents = {
         **parts.pack_graph(graph),
         parts.LINEAGE: parts.pack_triples(plan.lineage),
-        parts.INITIAL: parts.pack_arrays(weights),
+        parts.INITIAL: parts.array_pieces(weights),
         parts.SIDE: parts.pack_arrays(side) if side else None,
         parts.INHERITED: parts.pack_arrays(inherited) if inherited else None,
     }

@@ -25,6 +25,7 @@ _PART_FILE = re.compile(r"[a-z]+-[0-9a-f]{16}\.(json|jsonl|safetensors)")
 _REPLACE_WAITS = (0.01, 0.1, 1.0)  # seconds; Windows cannot replace a file while a reader has it open
 
 Content = bytes | mmap.mmap
+Pieces = list[bytes | memoryview]  # of one part; a large one is written without being joined
 
 
 class Folder:
@@ -85,7 +86,7 @@ class Folder:
             raise self._damaged(name, "is cut short or has been edited")
         return content
 
-    def commit(self, record: Mapping[str, Any], parts: Mapping[str, Content | None]) -> None:
+    def commit(self, record: Mapping[str, Any], parts: Mapping[str, Content | Pieces | None]) -> None:
         """Update the record, and set or (with None) remove parts, named like `weights.safetensors`."""
         files, self._mapped = dict(self.files), {}
         try:
@@ -93,9 +94,10 @@ class Folder:
                 if content is None:
                     files.pop(part, None)
                     continue
-                name = part.replace(".", f"-{_checksum(content)}.", 1)
+                pieces = content if isinstance(content, list) else [memoryview(content)]
+                name = part.replace(".", f"-{_checksum(*pieces)}.", 1)
                 if name != files.get(part) and not self._already_has(name):
-                    self._write(name, content)
+                    self._write(name, *pieces)
                 files[part] = name
             manifest = {"format": FORMAT, "record": {**self.record, **record}, "files": files}
             manifest["checksum"] = _checksum(_canonical(manifest))
@@ -131,9 +133,9 @@ class Folder:
     def _is_vacant(self) -> bool:
         return self.path.is_dir() and all(path.name in (_LOCK, _PARTIAL) for path in self.path.iterdir())
 
-    def _write(self, name: str, content: Content) -> None:
+    def _write(self, name: str, *pieces: bytes | memoryview) -> None:
         with (self.path / _PARTIAL).open("wb") as file:
-            file.write(content)
+            file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())
         _replace(self.path / _PARTIAL, self.path / name)
@@ -158,8 +160,11 @@ def sole_writer(folder: Path, refusal: str) -> AbstractContextManager[object]:
         raise IntseError(refusal) from None
 
 
-def _checksum(content: Content) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
+def _checksum(*pieces: Content | memoryview) -> str:
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece)
+    return digest.hexdigest()[:16]
 
 
 def _canonical(manifest: Mapping[str, Any]) -> bytes:

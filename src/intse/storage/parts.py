@@ -10,7 +10,7 @@ from safetensors import numpy as safetensors
 
 from intse.graph.graph import SPLITS, Arrays, Graph, Triple, Verdicts, Vocabulary
 from intse.graph.releases import Lineage
-from intse.storage.folder import Content, Folder
+from intse.storage.folder import Content, Folder, Pieces
 
 LABELS = "labels.json"  # with their names, types and texts
 FACTS = "facts.safetensors"
@@ -31,7 +31,21 @@ _MAPPED = (INITIAL, WEIGHTS, CHECKPOINT, COUNTS, SIDE)  # the largest; each map 
 
 
 def pack_arrays(arrays: Arrays) -> bytes:
-    return safetensors.save({name: np.asarray(array, order="C") for name, array in arrays.items()})
+    return b"".join(array_pieces(arrays))
+
+
+def array_pieces(arrays: Arrays) -> Pieces:
+    """A safetensors file, sharing the arrays' memory. The library's own writer would copy them twice."""
+    header, data, start = {}, [], 0
+    for name in sorted(arrays, key=lambda name: (-arrays[name].itemsize, name)):  # which keeps each aligned
+        array = np.asarray(arrays[name], order="C")
+        kind = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        header[name] = {"dtype": kind, "shape": array.shape, "data_offsets": [start, start + array.nbytes]}
+        data.append(array.reshape(-1).view(np.uint8).data)
+        start += array.nbytes
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    return [len(text).to_bytes(8, "little"), text, *data]
 
 
 def unpack_arrays(packed: bytes) -> Arrays:

@@ -30,7 +30,9 @@ class Checkpointer:
             for part in (parts.WEIGHTS, parts.CHECKPOINT):
                 if not all(np.isfinite(array).all() for array in changed.get(part, {}).values()):
                     raise self.diverged()
-            packed = {part: parts.pack_arrays(arrays) if arrays else None for part, arrays in changed.items()}
+            packed = {
+                part: parts.array_pieces(arrays) if arrays else None for part, arrays in changed.items()
+            }
             if changed.get(parts.WEIGHTS):
                 packed[parts.INITIAL] = None
             self.folder.commit(
