@@ -15,12 +15,14 @@ from intse.models.randomness import drawing_from
 from intse.models.side_map import SideMap
 from intse.models.table import Table
 from intse.models.weights import as_tensors
+from intse.rules.arrays import blocks
 from intse.settings import Settings
 from intse.storage.saved import SavedRun
 from intse.training.data import TrainingData
 
 START_SIZE = 0.1  # of a typical number in a row
 _COLUMNS_AT_ONCE = 128  # there may be many more queries than entities
+_ROWS_AT_ONCE = 8192
 _OWN_SHARE = 0.1  # of an entity's random row, so that no two start the same
 
 
@@ -98,16 +100,22 @@ def start_near_peers(model: Model, facts: Facts, rounds: int) -> None:
     has_peers = torch.from_numpy(np.bincount(answers, minlength=len(random)) > 0)[:, None]
     del index, queries, answers, strengths
 
-    vectors, turned = random.clone(), table.T.tocsr()
+    vectors, turned = _in_large_pages(*random.shape).copy_(random), table.T.tocsr()
+    # These products wait on memory, and a start needs no more than three digits.
+    width = min(_COLUMNS_AT_ONCE, vectors.shape[1])
+    of_queries, of_entities = (_in_large_pages(count, width, torch.bfloat16) for count in table.shape)
     for _ in range(rounds):
-        for columns in vectors.split(_COLUMNS_AT_ONCE, 1):
-            # These products wait on memory, and a start needs no more than three digits.
-            columns.copy_(_product(turned, _product(table, columns.bfloat16())))
+        for columns in vectors.split(width, 1):
+            of_entities[:, : columns.shape[1]] = columns
+            _product(turned, _product(table, of_entities, of_queries), columns)
         F.normalize(vectors, out=vectors).addcmul_(has_peers.float(), vectors.mean(0), value=-1)
         # Half of a whitening, or the one strongest direction would take over.
         variances, axes = torch.linalg.eigh(vectors.T @ vectors)
         scales = variances.clamp(min=1e-6 * variances[-1] + 1e-12) ** -0.25
-        vectors = vectors @ (axes * scales @ axes.T)
+        whitening = axes * scales @ axes.T
+        for rows in vectors.split(_ROWS_AT_ONCE):
+            rows.copy_(rows @ whitening)
+    del of_queries, of_entities
     F.normalize(vectors, out=vectors).add_(F.normalize(random), alpha=_OWN_SHARE)
     _start_at(model.entities, vectors, facts)
 
@@ -124,7 +132,7 @@ def start_near_neighbours(model: Model, facts: Facts, hops: int) -> None:
     links = (balance @ links @ balance).tocsr().astype(np.float32)
     vectors = model.entities.vectors()
     for _ in range(hops):
-        vectors = _product(links, vectors)
+        vectors = _product(links, vectors, _in_large_pages(*vectors.shape))
     _start_at(model.entities, vectors, facts)
 
 
@@ -135,7 +143,19 @@ def _start_at(table: Table, directions: Tensor, facts: Facts) -> None:
     table.initialise(lambda rows: F.normalize(directions, out=rows).mul_(lengths))
 
 
-def _product(matrix: Any, dense: Tensor) -> Tensor:
+def _product(matrix: Any, dense: Tensor, out: Tensor) -> Tensor:
     """Of a SciPy CSR array. PyTorch's look-up kernel prefetches and uses every core, and SciPy's does not."""
-    columns, starts, values = map(torch.from_numpy, (matrix.indices, matrix.indptr[:-1], matrix.data))
-    return F.embedding_bag(columns, dense, starts, mode="sum", per_sample_weights=values.to(dense.dtype))
+    columns, bounds, values = map(torch.from_numpy, (matrix.indices, matrix.indptr, matrix.data))
+    for rows in blocks(len(out), _ROWS_AT_ONCE):
+        first, last = bounds[rows.start], bounds[rows.stop]
+        weights = values[first:last].to(dense.dtype)
+        sums = F.embedding_bag(
+            columns[first:last], dense, bounds[rows] - first, mode="sum", per_sample_weights=weights
+        )
+        out[rows] = sums[:, : out.shape[1]]
+    return out
+
+
+def _in_large_pages(rows: int, columns: int, dtype: torch.dtype = torch.float32) -> Tensor:
+    """NumPy asks for them, and PyTorch does not. They halve the time of look-ups in a large table."""
+    return torch.from_numpy(np.zeros((rows, columns), f"i{dtype.itemsize}")).view(dtype)
