@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -65,3 +66,9 @@ def test_threads_work_alone_and_leave_the_caller_s_count():
         assert torch.get_num_threads() == 3
     finally:
         torch.set_num_threads(before)
+
+
+def test_threads_that_ask_for_a_count_together_get_the_same_one():
+    statistics = GraphStatistics((20, 3), EVERY_FACT[::7], {})
+    with ThreadPoolExecutor(4) as threads:
+        assert len(set(threads.map(lambda _: statistics.overlap, range(4)))) == 1

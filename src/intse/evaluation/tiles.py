@@ -33,18 +33,19 @@ class Tiles:
     @torch.no_grad()
     def scores(self, queries: Tensor) -> Tensor:
         """(queries, entities)."""
-        return self._joined(len(queries), (linear(queries, *self._rows(tile)) for tile in self._tiles))
+        products = (finite(linear(queries, *self._rows(tile))) for tile in self._tiles)
+        return self._joined(len(queries), products)
 
     def _rows(self, tile: slice) -> tuple[Tensor, Tensor | None]:
         return self._vectors[tile], None if self._biases is None else self._biases.detach()[tile]
 
     def _joined(self, query_count: int, products: Iterator[Tensor]) -> Tensor:
         if len(self._tiles) == 1:
-            return finite(next(products))
+            return next(products)
         # NumPy's memory comes in large pages. Mapping small ones would take half as long as the product.
         scores = torch.from_numpy(np.empty((query_count, self._count), np.float32))
         for tile, some in zip(self._tiles, products, strict=True):
-            scores[:, tile] = finite(some)
+            scores[:, tile] = some
         return scores
 
 
@@ -65,7 +66,12 @@ class RoughTiles(Tiles):
         """As oneDNN takes a layer: whole numbers, each row's scale and zero, and the biases."""
         scales = finite(vectors).abs().amax(1).clamp(min=_TINY) / _ENTITY_LEVELS
         packed = torch.ops.onednn.qlinear_prepack((vectors / scales[:, None]).round().to(torch.int8), None)
-        return packed, scales, torch.zeros(len(scales), dtype=torch.int64), biases
+        return (
+            packed,
+            scales,
+            torch.zeros(len(scales), dtype=torch.int64),
+            None if biases is None else finite(biases),
+        )
 
     @torch.no_grad()
     def scores(self, queries: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """Look-ups and groupings on whole arrays of integer keys."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -13,6 +13,7 @@ from intse.graph.graph import Ids
 Floats = NDArray[np.floating[Any]]
 Flags = NDArray[np.bool_]
 Integers = NDArray[Any]  # of 32 bits where that saves memory, or of 64
+Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # `map`, or one that uses threads
 
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 

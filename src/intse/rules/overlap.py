@@ -5,7 +5,6 @@ rule, but fifty of them do. An entity's profile under a step is the vector of it
 by its inverse frequency, and the overlap of a two-step path is the cosine of the profiles at its two ends.
 """
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +21,7 @@ from intse.rules.arrays import (
     places_in_runs,
     totals,
 )
+from intse.rules.caching import built_once
 from intse.rules.compiling import LOOK_UPS, loop
 from intse.rules.lists import Lists, SparseRows, place_of
 from intse.rules.paths import PathFinder
@@ -119,12 +119,12 @@ class Overlap:
     def _weights(self, links: Ids) -> Floats:
         return self._rarities.take(self._queries_back.take(links))
 
-    @cached_property
+    @built_once
     def _arrivals(self) -> Floats:
         """For each link. A second step is divided by the norm of the profile where it arrives."""
         return (1 / self._norms).take(self._queries_back)
 
-    @cached_property
+    @built_once
     def _arrival_totals(self) -> Floats:
         return np.add.reduceat(self._arrivals, self.finder.known.starts)
 

@@ -1,21 +1,28 @@
 """Path rules: how often each type of path goes with each relation, and where the best ones lead."""
 
 import copy
-from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from intse.graph.answers import concatenated_ranges, sorted_distinct
 from intse.graph.graph import Arrays, Facts, Ids
-from intse.rules.arrays import Floats, Integers, best_in_groups, blocks, blocks_of_work, grouped, runs, totals
+from intse.rules.arrays import (
+    Floats,
+    Integers,
+    Map,
+    best_in_groups,
+    blocks,
+    blocks_of_work,
+    grouped,
+    runs,
+    totals,
+)
 from intse.rules.compiling import LOOK_UPS, loop
 from intse.rules.following import follow
 from intse.rules.lists import Lists, SparseRows, place_of, summed_lists
 from intse.rules.paths import PathFinder, Paths
-
-Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 DOUBT = 5  # pairs added to every rule's count, so that two out of two is not certainty
 LEAST_HITS = 2

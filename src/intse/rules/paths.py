@@ -5,7 +5,6 @@ A step is a relation or its inverse. A path's type is its steps, coded as the di
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from intse.graph.answers import AnswerIndex, ExtendedIndex
 from intse.graph.graph import Arrays, Facts, Ids
 from intse.rules.arrays import Flags, Floats
+from intse.rules.caching import built_once
 from intse.rules.compiling import LOOK_UPS, inlined, loop
 from intse.rules.lists import Lists, SparseRows, place_of, summed_lists
 from intse.rules.walks import Walks, direct_paths, joined_paths, one_step_walks, two_step_walks
@@ -63,13 +63,13 @@ class PathFinder:
         self._stored = stored
         self.longest = int(stored.get("longest", 0)) or self._affordable_length()
 
-    @cached_property
+    @built_once
     def links(self) -> Links:
         known = self.known
         roles = Lists.of(known.entities, known.relations, self.entity_count)
         return Links(roles, np.arange(len(known)), Lists(known.starts, known.counts, known.answers))
 
-    @cached_property
+    @built_once
     def _steps(self) -> Walks:
         if "degrees" not in self._stored:
             return one_step_walks(self.known, self.relation_count)
@@ -85,7 +85,7 @@ class PathFinder:
         }
         return {"link_keys": self.known.keys, **walks}
 
-    @cached_property
+    @built_once
     def _detours(self) -> Walks:
         return two_step_walks(self._steps, np.arange(self.entity_count), HUB)
 
@@ -93,7 +93,7 @@ class PathFinder:
     def degrees(self) -> Ids:
         return self._steps.ends.counts
 
-    @cached_property
+    @built_once
     def log_degrees(self) -> Floats:
         return np.log1p(self.degrees, dtype=np.float32)
 
@@ -113,7 +113,7 @@ class PathFinder:
         starts, counts, queries = self.by_role
         return queries[starts[role] : starts[role] + counts[role]]
 
-    @cached_property
+    @built_once
     def by_role(self) -> Lists:
         """The queries of each role."""
         roles = self.known.relations.astype(
@@ -209,7 +209,7 @@ class ExtendedFinder(PathFinder):
         self._has_new_links = np.arange(self.entity_count) >= base.entity_count
         self._has_new_links[known.changed.entities] = True
 
-    @cached_property
+    @built_once
     def links(self) -> Links:
         known, base = self.known, self._base.links
         changed = Lists.of(known.changed.entities, known.changed.relations, self.entity_count)
@@ -219,12 +219,12 @@ class ExtendedFinder(PathFinder):
             Lists(known.starts, known.counts, known.answers),
         )
 
-    @cached_property
+    @built_once
     def _steps(self) -> Walks:
         changed = one_step_walks(self.known.changed, self.relation_count)
         return self._base._steps.replaced(self._has_new_links, changed)
 
-    @cached_property
+    @built_once
     def _detours(self) -> Walks:
         changed, was_hub = self.known.changed, np.flatnonzero(self._base.degrees > HUB)
         _, neighbours = changed.answers_at(np.flatnonzero(~np.isin(changed.entities, was_hub)))

@@ -1,16 +1,17 @@
 """The facts that a network trained on, indexed and counted."""
 
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from intse.graph.answers import AnswerIndex, ExtendedIndex
 from intse.graph.graph import Arrays, Facts, Graph, Ids, Vocabulary
 from intse.graph.types import RelationTypes, relation_types
-from intse.rules.arrays import Flags
+from intse.rules.arrays import Flags, Map
+from intse.rules.caching import built_once
 from intse.rules.constraints import Constraints
 from intse.rules.overlap import Overlap, choose_overlap_paths
-from intse.rules.path_rules import Map, PathRules, count_rules
+from intse.rules.path_rules import PathRules, count_rules
 from intse.rules.paths import ExtendedFinder, PathFinder
 from intse.rules.relation_cooccurrence import RelationCooccurrence, count_cooccurrence
 from intse.rules.traits import ExtendedTraits, Traits, count_traits, renumbered_traits
@@ -46,21 +47,21 @@ class GraphStatistics:
         types = relation_types(graph.entities, facts, len(graph.relations))
         return cls(graph.sizes, facts, counts, seed, types, mapped)
 
-    @cached_property
+    @built_once
     def relation_sizes(self) -> Ids:
         return np.bincount(self.facts[:, 1], minlength=self.relation_count)
 
-    @cached_property
+    @built_once
     def known(self) -> AnswerIndex:
         if "link_keys" in self._counts:
             return AnswerIndex.of_keys(self._counts["link_keys"], self.entity_count, self.relation_count)
         return AnswerIndex(self.facts, self.entity_count, self.relation_count)
 
-    @cached_property
+    @built_once
     def finder(self) -> PathFinder:
         return PathFinder(self.known, self.relation_count, self._counts)
 
-    @cached_property
+    @built_once
     def narrow(self) -> Ids:
         """Each relation or its inverse, whichever has fewer answers to a query."""
         if "narrow" in self._counts:
@@ -68,11 +69,11 @@ class GraphStatistics:
         heads, tails = self.finder.role_sizes.reshape(2, -1)
         return np.arange(self.relation_count) + self.relation_count * (heads < tails)
 
-    @cached_property
+    @built_once
     def constraints(self) -> Constraints:
         return Constraints(self.facts, self.entity_count, self.relation_count, self._types, self._mapped)
 
-    @cached_property
+    @built_once
     def rules(self) -> PathRules:
         self._count_rules(map)
         return PathRules(self.finder, self._counts)
@@ -81,19 +82,22 @@ class GraphStatistics:
         if "rule_keys" not in self._counts:
             self._counts |= count_rules(self.finder, self.facts, np.random.default_rng(self._seed), each)
 
-    @cached_property
+    @built_once
     def cooccurrence(self) -> RelationCooccurrence:
         if "role_keys" not in self._counts:
             self._counts |= count_cooccurrence(self.finder)
         return RelationCooccurrence(self.finder, self._counts)
 
-    @cached_property
+    @built_once
     def traits(self) -> Traits:
-        if "trait_bounds" not in self._counts:
-            self._counts |= count_traits(self.finder)
+        self._count_traits(map)
         return Traits(self.finder, self._counts)
 
-    @cached_property
+    def _count_traits(self, each: Map) -> None:
+        if "trait_bounds" not in self._counts:
+            self._counts |= count_traits(self.finder, each)
+
+    @built_once
     def overlap(self) -> Overlap:
         overlap = Overlap(self.finder, self._counts)
         if "overlap_paths" not in self._counts:
@@ -102,9 +106,10 @@ class GraphStatistics:
         return overlap
 
     def counts(self, each: Map = map) -> Arrays:
-        """All that is slow to count, for a run to store. `each` is a `map` that may use threads."""
+        """All that is slow to count, for a run to store."""
         self._count_rules(each)
-        list(each(partial(getattr, self), ("traits", "overlap", "cooccurrence")))
+        self._count_traits(each)
+        list(each(partial(getattr, self), ("overlap", "cooccurrence")))
         index = self.finder.index() | self.overlap.index() if len(self.facts) >= _FACTS_TO_STORE_INDEX else {}
         return {**self._counts, **index, "longest": np.array(self.finder.longest), "narrow": self.narrow}
 
@@ -130,27 +135,27 @@ class ExtendedStatistics(GraphStatistics):
         self.known: ExtendedIndex = ExtendedIndex(base.known, facts, len(entities))
         self.constraints = base.constraints.extended(facts, entities, described)
 
-    @cached_property
+    @built_once
     def finder(self) -> PathFinder:
         return ExtendedFinder(self._base.finder, self.known)
 
-    @cached_property
+    @built_once
     def narrow(self) -> Ids:
         return self._base.narrow
 
-    @cached_property
+    @built_once
     def rules(self) -> PathRules:
         return self._base.rules.extended(self.finder)
 
-    @cached_property
+    @built_once
     def cooccurrence(self) -> RelationCooccurrence:
         return RelationCooccurrence(self.finder, self._base.counts())
 
-    @cached_property
+    @built_once
     def traits(self) -> Traits:
         return ExtendedTraits(self._base.traits, self.finder, np.flatnonzero(self.constraints.new_entities))
 
-    @cached_property
+    @built_once
     def overlap(self) -> Overlap:
         overlap = Overlap(self.finder, {}, self._base.overlap)
         overlap.paths = self._base.overlap.paths

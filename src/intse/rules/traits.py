@@ -11,7 +11,7 @@ import numpy as np
 
 from intse.graph.answers import AnswerIndex, concatenated_ranges
 from intse.graph.graph import Arrays, Facts, Ids
-from intse.rules.arrays import Floats, best_in_groups, blocks, padded
+from intse.rules.arrays import Floats, Map, best_in_groups, blocks, padded
 from intse.rules.compiling import FACTS, loop
 from intse.rules.lists import Lists, SparseRows, listing, place_of
 from intse.rules.nearest_rows import affordable_table, strongest_overlaps
@@ -160,17 +160,17 @@ def _find_peers(finder: PathFinder, new: Ids, trained_lengths: Floats) -> Arrays
     )
 
 
-def count_traits(finder: PathFinder) -> Arrays:
+def count_traits(finder: PathFinder, each: Map = map) -> Arrays:
     known, count = finder.known, finder.entity_count
     traits, entities, weights = _weighted_holdings(known)
 
     holders = affordable_table(traits, entities, np.ones(len(traits)), (len(known), count))
     sizes = np.diff(holders.indptr)
-    bounds, premises, hits = strongest_overlaps(holders, LEAST_HITS, 1 / (sizes + DOUBT), _PREMISES)
+    bounds, premises, hits = strongest_overlaps(holders, LEAST_HITS, 1 / (sizes + DOUBT), _PREMISES, each)
 
     weights /= _lengths(entities, weights, count)[entities]
     profiles = affordable_table(entities, traits, weights, (count, len(known)))
-    peers = strongest_overlaps(profiles, _LEAST_LIKENESS, np.ones(count), _PEERS)
+    peers = strongest_overlaps(profiles, _LEAST_LIKENESS, np.ones(count), _PEERS, each)
     return {
         "trait_bounds": bounds,
         "trait_premises": premises,
