@@ -43,6 +43,7 @@ class Model(nn.Module):
         self.entities = Table(0 if hollow.get() else entity_count, settings.dimension, bias=self.entity_bias)
         self.relations = Table((1 + self.inverse_rows) * relation_count, self.relation_dimension(settings))
         self.candidate_dropout = Dropout(settings.candidate_dropout)
+        self.candidate_product: Callable[..., Tensor] = linear  # training may thin its backward pass
 
     @contextmanager
     def reading(self, entities: Table) -> Iterator[None]:
@@ -77,7 +78,7 @@ class Model(nn.Module):
                 return self.products(queries.float(), candidates, vectors)
         if candidates is None or candidates.dim() == 1:
             shared = self.candidate_dropout(in_working_precision(vectors(candidates)))
-            return linear(queries, shared, self.entities.biases(candidates))
+            return self.candidate_product(queries, shared, self.entities.biases(candidates))
         if candidates.shape[1] * 64 > self.entities.row_count:
             # One product with the whole table is faster than gathering this many rows for each query.
             return self.products(queries, None, vectors).gather(1, self.entities.places(candidates))

@@ -104,6 +104,9 @@ class Sampling(Group):
     )
     negatives: int = setting(1000, "Sampled regime: negatives for each fact.", 1, 10**6)
     candidates: int = setting(0, "Entities drawn for a micro-batch to share, if any; 0 scores them all.")
+    gradient_draws: int = setting(
+        0, "In float32 on a CPU: a query learns from so many shared candidates, drawn by gradient; 0 is all."
+    )
     draw_power: float = setting(0.0, "1-n regime: draw a query by its answers' count to this power.", 0, 1)
     weight_power: float = setting(0.0, "1-n regime: weigh a query by its answers' count to this power.", 0, 1)
     rare_first: bool = setting(False, "Sampled regime: weigh down the facts of queries with many answers.")

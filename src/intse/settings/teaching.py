@@ -32,6 +32,7 @@ _TAUGHT: Values = {
     "batch_size": 2048,  # each step updates the whole of the teacher's wide table
     "micro_batches": 4,
     "candidates": 300,
+    "gradient_draws": 32,
     "optimizer": "adam",
     "beta2": 0.9,
     "weight_decay": 0.0,

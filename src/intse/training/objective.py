@@ -59,7 +59,7 @@ class Regularisers(nn.Module):
             table = (self.relations or model.relations)()
             # Slicing costs a pass backwards, so only an odd dimension is cut to an even one.
             ends = (end[:, :-1] if end.shape[1] % 2 else end for end in (heads, tails))
-            scores = multiply(*ends, conjugate_left=True) @ table.T
+            scores = model.candidate_product(multiply(*ends, conjugate_left=True), table)
             by_fact = self.relation_loss * F.cross_entropy(scores, batch.relations, reduction="none")
         if self.penalty:
             relations = model.relations(batch.relations % model.relations.row_count)

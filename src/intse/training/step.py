@@ -26,6 +26,7 @@ from intse.training.objective import Objective
 from intse.training.optimizer import Optimizer
 from intse.training.replay import BatchesAhead, Replayer
 from intse.training.side import SideParts
+from intse.training.thinning import thinned_linear
 
 ObjectiveMaker = Callable[[Model, Settings, torch.dtype], Objective]
 
@@ -47,6 +48,10 @@ class TrainStep:
             self.side = SideParts(data, settings, self.dtype).to(self.device) if settings.side_units else None
         # Otherwise each look-up fills a table of zeros, which only a GPU does faster.
         model.entities.sparse_gradient = self.device.type == "cpu"
+        has_slow_products = self.device.type == "cpu" and self.dtype == torch.float32
+        # In a taught run the setting is the teacher's.
+        if settings.gradient_draws and has_slow_products and not settings.teacher_dimension:
+            model.candidate_product = partial(thinned_linear, draws=settings.gradient_draws)
         first, count = Learner(model, self.objective, self.side), self.batches.micro_batch_count
         # One for each micro-batch and not for each thread, so that the number of threads changes no sum.
         self.learners = [first, *(first.twin() for _ in range(count - 1))]

@@ -58,7 +58,7 @@ def trial_mrrs(
     given = replace(given, side_kinds=(), side_trial=None, speed=1)
     batches = _BATCHES | for_gpu(_BATCHES) if given.on_gpu else _BATCHES
     taught = resolve({**kept, **batches, "teacher_dimension": _WIDTH}, given, MODELS).settings
-    own = replace(teacher_settings(taught), relation_loss=0)
+    own = replace(teacher_settings(taught), relation_loss=0, gradient_draws=0)
     steps = int(np.clip(given.size.steps(_PASSES, own.batch_size), _LEAST_STEPS, _MOST_STEPS))
     advance = counter(progress, "Trying a teacher", 2 * steps)
 
