@@ -23,7 +23,7 @@ from intse.training.step import TrainStep
 from intse.training.validation import Validator
 
 _WIDTH, _PASSES, _LEAST_STEPS, _MOST_STEPS = 32, 0.4, 200, 1000
-_BATCHES = {"regime": "1-n", "batch_size": 1024, "micro_batches": 4, "candidates": 200}
+_BATCHES = {"regime": "1-n", "batch_size": 1024, "micro_batches": 2, "candidates": 200}
 _RESCALS_RATE = 0.02
 _FACTS = 1500  # to rank
 _MOST_LEAD = 1.3  # of RESCAL's MRR over ComplEx's; benchmarks/trial.py gives it for any graph
