@@ -45,19 +45,23 @@ def test_one_thread_and_two_give_the_same_weights(chosen, threads, tmp_path):
 
 
 @pytest.mark.parametrize("candidates", [0, 8])
-def test_a_step_is_pytorchs_adam_on_the_sum_of_its_micro_batches(candidates, monkeypatch):
+@pytest.mark.parametrize("rule", ["adam", "adagrad"])
+def test_a_step_is_pytorchs_own_on_the_sum_of_its_micro_batches(rule, candidates, monkeypatch):
     monkeypatch.setattr(optimizer, "_BLOCK_VALUES", 100)
     graph = split_towns()
     chosen = {"model": "complex", "candidates": candidates, "micro_batches": 3, "candidate_dropout": 0}
-    settings = settings_for(graph, usable(**SMALL | chosen, precision="float32"))
+    settings = settings_for(graph, usable(**SMALL | chosen, precision="float32", optimizer=rule))
     ours, theirs = (TrainStep(new_model(graph, settings), TrainingData.of(graph), settings) for _ in range(2))
     theirs.restore(ours.state())
-    adam = torch.optim.Adam(theirs.trained.parameters(), 0.01, (0.9, settings.beta2))
+    reference = {
+        "adam": torch.optim.Adam(theirs.trained.parameters(), 0.01, (0.9, settings.beta2)),
+        "adagrad": torch.optim.Adagrad(theirs.trained.parameters(), 0.01),
+    }[rule]
     for number in range(3):
         ours.run(number, 0.01)
         pieces = [gradients_of(theirs, make()) for make in theirs.batches.micro_batches_at(number)]
         for name, weight in theirs.trained.named_parameters():
             weight.grad = sum(piece[name] for piece in pieces)
-        adam.step()
-        adam.zero_grad()
+        reference.step()
+        reference.zero_grad()
     torch.testing.assert_close(ours.trained.state_dict(), theirs.trained.state_dict())

@@ -31,6 +31,7 @@ class Optimizer:
         self._weights = {name: w.detach() for name, w in trained.named_parameters() if w.requires_grad}
         self._rules: dict[str, Callable[[Tensor, Tensor, Rate], None]] = {}
         self._row_rules: dict[str, Callable[[Tensor, list[Gradient], slice, Rate], None]] = {}
+        self._table_adagrads: dict[str, tuple[Tensor, float]] = {}  # sums of squares, and the decay
         self._table_adams: dict[str, AdamW] = {}
         by_decay: dict[float, dict[str, Tensor]] = {}
         for name, weight in self._weights.items():
@@ -45,7 +46,10 @@ class Optimizer:
                 self._row_rules[name] = partial(_row_step, settings, squares, visits, decay)
             elif settings.optimizer == "adagrad":
                 squares = self._zeros(f"{name}.square", weight, *weight.shape)
-                self._rules[name] = partial(_adagrad_step, squares, decay)
+                if owner is entities and is_matrix:
+                    self._table_adagrads[name] = squares, decay
+                else:
+                    self._rules[name] = partial(_adagrad_step, squares, decay)
             elif settings.optimizer == "muon" and is_layer:
                 momentum = self._zeros(f"{name}.momentum", weight, *weight.shape)
                 self._rules[name] = partial(_muon_step, dtype, momentum, decay)
@@ -81,14 +85,19 @@ class Optimizer:
             weights = {name: weight for name, weight in adam.weights.items() if name in gradients}
             adam.apply({name: summed(gradients[name], w, rows) for name, w in weights.items()}, rate, rows)
 
+        def by_adagrad(name: str, rows: slice) -> None:
+            weight, (squares, decay) = self._weights[name], self._table_adagrads[name]
+            _adagrad_step(squares[rows], decay, weight[rows], summed(gradients[name], weight, rows), rate)
+
         yield from (partial(by_rule, name) for name in self._rules if name in gradients)
         yield from (partial(by_adam, adam) for adam in self._adams)
         for name, rule in self._row_rules.items():
             for rows in _blocks(weight := self._weights[name], worker_count):
                 yield partial(rule, weight, gradients[name], rows, rate)
         for name, adam in self._table_adams.items():
-            count = math.ceil(self._weights[name].numel() / _BLOCK_VALUES)
-            yield from (partial(by_adam, adam, rows) for rows in _blocks(self._weights[name], count))
+            yield from (partial(by_adam, adam, rows) for rows in _cached_blocks(self._weights[name]))
+        for name in self._table_adagrads:
+            yield from (partial(by_adagrad, name, rows) for rows in _cached_blocks(self._weights[name]))
 
 
 # Rules are plain functions: as methods they would make a cycle, which keeps the weights in memory.
@@ -128,10 +137,14 @@ def _blocks(table: Tensor, count: int) -> list[slice]:
     return [slice(*ends) for ends in pairwise(len(table) * block // count for block in range(count + 1))]
 
 
+def _cached_blocks(table: Tensor) -> list[slice]:
+    return _blocks(table, math.ceil(table.numel() / _BLOCK_VALUES))
+
+
 def _adagrad_step(squares: Tensor, decay: float, weight: Tensor, gradient: Tensor, rate: Rate) -> None:
     """PyTorch's cannot be recorded in a CUDA graph."""
     size = squares.addcmul_(gradient, gradient).sqrt().add_(1e-10)
-    weight.mul_(1 - rate * decay).addcdiv_(gradient * rate, size, value=-1)
+    weight.mul_(1 - rate * decay).addcdiv_(gradient.mul_(rate), size, value=-1)
 
 
 def orthogonalised(matrix: Tensor, dtype: torch.dtype) -> Tensor:
