@@ -7,6 +7,7 @@ import argparse
 import subprocess
 import sys
 from contextlib import contextmanager
+from dataclasses import replace
 
 import torch
 from printing import print_table
@@ -14,6 +15,7 @@ from step import examples_per_second
 
 import intse
 from intse.hardware import multiply_rate
+from intse.models.parts.products import linear
 from intse.models.weights import new_model
 from intse.training.data import TrainingData
 from intse.training.distillation import objective_for, teacher_settings
@@ -33,14 +35,17 @@ def busy_process():
 
 
 def operations(step):
-    """Of one example's products. A backward pass has twice those of its forward pass."""
+    """Of one example's products. A whole backward pass has twice those of its forward pass."""
     settings, candidates = step.settings, step.batches.candidate_count
-    trained = (
-        candidates + 2 * step.model.relation_count * bool(step.objective.regularisers.relation_loss)
-    ) * settings.dimension
+    widths = [candidates]
+    if step.objective.regularisers.relation_loss:
+        widths.append(2 * step.model.relation_count)
+    is_thinned = step.model.candidate_product is not linear
+    backward = [min(width, settings.gradient_draws) if is_thinned else width for width in widths]
+    count = (2 * sum(widths) + 4 * sum(backward)) * settings.dimension
     if settings.model == "intse":
-        trained += step.model.projection.in_features * (settings.kernel**2 + settings.dimension)
-    return 6 * trained + 2 * candidates * settings.teacher_dimension
+        count += 6 * step.model.projection.in_features * (settings.kernel**2 + settings.dimension)
+    return count + 2 * candidates * settings.teacher_dimension
 
 
 def row(label, graph, settings, threads):
@@ -67,6 +72,7 @@ if __name__ == "__main__":
     taught = settings_for(graph, {"precision": arguments.precision})
     steps = {
         "The teacher": teacher_settings(taught),
+        "The teacher, `gradient_draws=0`": replace(teacher_settings(taught), gradient_draws=0),
         "The network, taught": taught,
         "The network, untaught": settings_for(
             graph, {"precision": arguments.precision, "teacher_dimension": 0}
