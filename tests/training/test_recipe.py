@@ -102,13 +102,13 @@ def test_a_long_run_holds_its_teacher_back():
         (2000, 12_000, {}, "1-n"),
         (2000, 12_000, {"time_limit": 10}, "1-n"),
         (2000, 30_000, {"time_limit": 60}, "1-n"),  # two answers to a query
-        (10_000, 12_000, {"time_limit": 60}, "1-n"),
+        (10_000, 12_000, {"time_limit": 60}, "1-vs-all"),
         (2000, 12_000, {"time_limit": 60, "regime": "1-n"}, "1-n"),
         (10_000, 12_000, {"regime": "1-vs-all"}, "1-vs-all"),
     ],
     ids=str,
 )
-def test_in_a_long_run_a_small_dense_graphs_teacher_takes_one_fact_at_a_time(
+def test_in_a_long_run_a_dense_graphs_teacher_takes_one_fact_at_a_time(
     entities, queries, chosen, regime
 ):
     given = Circumstances(GraphSize(entities, 40, 30_000, queries), True)

@@ -8,7 +8,8 @@ import torch
 from intse.hardware.devices import choose_precision
 
 _LAPTOP_RATE = 4e11  # float32 operations a second: the machine that limits on work were set for
-_RECIPE_RATE = 9e11  # in training's precision, on the two cores that the recipe was sized for
+# Of the two cores that the recipe was sized for, and the rate at which a teacher would be as fast in float32.
+_RECIPE_RATES = {"bfloat16": 9e11, "float32": 5e11}
 _MOST_CPU_LEAD = 3  # a batch has work for only so many cores
 _MOST_LEAD = 30  # past this, the host's share of the work is what takes the time
 
@@ -37,5 +38,6 @@ def training_speed(device: torch.device, precision: str) -> float:
     """How many times as fast the device trains as the CPU that the recipe was sized for."""
     if device.type != "cpu":
         return relative_speed(device)
-    dtype = getattr(torch, choose_precision(precision, device))
-    return min(multiply_rate(device, dtype, 1024) / _RECIPE_RATE, _MOST_CPU_LEAD)
+    precision = choose_precision(precision, device)
+    rate = multiply_rate(device, getattr(torch, precision), 1024)
+    return min(rate / _RECIPE_RATES[precision], _MOST_CPU_LEAD)

@@ -78,11 +78,10 @@ def suits_a_strip(fixed: Mapping[str, Any]) -> bool:
 
 
 def teachers_regime(size: GraphSize, effort: float) -> str:
-    """1-N shows a fact again with each other answer to its query, so a long run memorises a small graph."""
+    """1-N shows a fact again with each other answer to its query, so a long run memorises the graph."""
     passes = _taught_steps(size, effort) * _TAUGHT["batch_size"] / (2 * size.facts)
     is_long = effort >= _LONG_EFFORT and passes >= _LEAST_PATIENT_PASSES
-    is_soon_memorised = size.entities < _FEW_ENTITIES and size.answers_per_query >= _LEAST_PATIENT_ANSWERS
-    return "1-vs-all" if is_long and is_soon_memorised else "1-n"
+    return "1-vs-all" if is_long and size.answers_per_query >= _LEAST_PATIENT_ANSWERS else "1-n"
 
 
 def with_teacher(
