@@ -103,6 +103,7 @@ def test_a_long_run_holds_its_teacher_back():
         (2000, 12_000, {"time_limit": 10}, "1-n"),
         (2000, 30_000, {"time_limit": 60}, "1-n"),  # two answers to a query
         (10_000, 12_000, {"time_limit": 60}, "1-vs-all"),
+        (20_000, 12_000, {"time_limit": 60}, "1-n"),
         (2000, 12_000, {"time_limit": 60, "regime": "1-n"}, "1-n"),
         (10_000, 12_000, {"regime": "1-vs-all"}, "1-vs-all"),
     ],

@@ -44,6 +44,7 @@ _TAUGHT: Values = {
 # A teacher with time for many passes learns as ComplEx was published. It starts more slowly, and ends higher.
 _PATIENT: Values = {"regime": "1-vs-all", "teacher_rate": 0.1, "start_rounds": 0}
 _LEAST_PATIENT_PASSES, _LEAST_PATIENT_ANSWERS, _LEAST_PATIENT_PENALTY = 20, 3, 0.02
+_MOST_PATIENT_ENTITIES = 20_000  # it gained on a graph of 15,000, and lost on one of 37,000
 
 
 def effort(size: GraphSize, epochs: int, steps: int, seconds: float, speed: float) -> float:
@@ -81,7 +82,8 @@ def teachers_regime(size: GraphSize, effort: float) -> str:
     """1-N shows a fact again with each other answer to its query, so a long run memorises the graph."""
     passes = _taught_steps(size, effort) * _TAUGHT["batch_size"] / (2 * size.facts)
     is_long = effort >= _LONG_EFFORT and passes >= _LEAST_PATIENT_PASSES
-    return "1-vs-all" if is_long and size.answers_per_query >= _LEAST_PATIENT_ANSWERS else "1-n"
+    is_dense = size.answers_per_query >= _LEAST_PATIENT_ANSWERS
+    return "1-vs-all" if is_long and is_dense and size.entities < _MOST_PATIENT_ENTITIES else "1-n"
 
 
 def with_teacher(
