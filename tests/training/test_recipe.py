@@ -109,9 +109,7 @@ def test_a_long_run_holds_its_teacher_back():
     ],
     ids=str,
 )
-def test_in_a_long_run_a_dense_graphs_teacher_takes_one_fact_at_a_time(
-    entities, queries, chosen, regime
-):
+def test_in_a_long_run_a_dense_graphs_teacher_takes_one_fact_at_a_time(entities, queries, chosen, regime):
     given = Circumstances(GraphSize(entities, 40, 30_000, queries), True)
     run = resolve(chosen, given, MODELS).settings
     teacher = teacher_settings(run)
