@@ -87,7 +87,7 @@ def test_a_query_with_fewer_answers_gives_the_teacher_a_stronger_penalty():
 
 
 def test_a_long_run_holds_its_teacher_back():
-    runs = [settings(14_500, 20, time_limit=seconds) for seconds in (0, 30, 3600)]
+    runs = [settings(14_500, 20, time_limit=seconds, regime="1-n") for seconds in (0, 30, 3600)]
     assert [(run.relation_loss, run.teacher_rate) for run in runs] == [
         (0.9, 0.045),
         (0.9, 0.04),
