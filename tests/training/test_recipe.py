@@ -116,6 +116,7 @@ def test_in_a_long_run_a_dense_graphs_teacher_takes_one_fact_at_a_time(entities,
     assert (run.regime, run.optimizer, run.schedule) == (regime, "adam", "linear")
     by_regime = {"1-n": ("adam", "linear", 3), "1-vs-all": ("adagrad", "plateau", 0)}
     assert (teacher.optimizer, teacher.schedule, teacher.start_rounds) == by_regime[regime]
+    assert teacher.gradient_draws == (0 if (entities, regime) == (2000, "1-vs-all") else 32)
     assert teacher.dimension > 0
 
 

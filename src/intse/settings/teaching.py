@@ -112,6 +112,8 @@ def with_teacher(
     }
     if regime == "1-vs-all":
         values |= _PATIENT | {"penalty": max(values["penalty"], _LEAST_PATIENT_PENALTY)}
+        if size.entities < _FEW_ENTITIES:  # it has steps to spare, and the draws' noise costs it accuracy
+            values["gradient_draws"] = 0
     return values
 
 
